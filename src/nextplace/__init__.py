@@ -1,0 +1,49 @@
+"""Predict where a person goes next from a log of visits."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from nextplace.errors import NextplaceError
+
+if TYPE_CHECKING:
+    from nextplace.checkins import Checkins
+    from nextplace.evaluation import Evaluation, evaluate
+    from nextplace.predictor import Predictor, fit, load
+    from nextplace.readers import inspect, read
+    from nextplace.simulation import simulate
+
+# Each name is imported on first use, so that `nextplace --help` loads no heavy library.
+_HOMES = {
+    "Checkins": "checkins",
+    "Evaluation": "evaluation",
+    "Predictor": "predictor",
+    "evaluate": "evaluation",
+    "fit": "predictor",
+    "inspect": "readers",
+    "load": "predictor",
+    "read": "readers",
+    "simulate": "simulation",
+}
+
+__all__ = [
+    "Checkins",
+    "Evaluation",
+    "NextplaceError",
+    "Predictor",
+    "evaluate",
+    "fit",
+    "inspect",
+    "load",
+    "read",
+    "simulate",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'nextplace' has no attribute {name!r}")
+    return getattr(import_module(f"nextplace.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,30 @@
+"""The `nextplace` command. Each command imports what it needs only when it runs."""
+
+import logging
+import sys
+from collections.abc import Callable
+
+import typer
+
+from nextplace.errors import NextplaceError
+
+app = typer.Typer(
+    help="Predict where a person goes next from a log of visits.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+COMMANDS: list[Callable[..., None]] = []
+for command in COMMANDS:
+    app.command()(command)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    try:
+        app()
+    except (NextplaceError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,39 @@
+"""The log's arrays as compiled kernels take them."""
+
+from typing import NamedTuple
+
+from nextplace.arrays import Bools, Ints
+from nextplace.compiled import subroutine
+from nextplace.log.grid import Cells
+from nextplace.log.postings import Lists
+
+
+class Index(NamedTuple):
+    """Arrays may have spare room at their ends. A kernel must ignore every stamp from its `as_of` on."""
+
+    # By row
+    user: Ints
+    place: Ints
+    following: Ints  # the stamp of the same user's next check-in, or END
+    # Stamps in rising order
+    timeline: Lists  # all under the key 0
+    by_user: Lists
+    by_place: Lists
+    by_region: Lists
+    friends: Lists  # holds user codes in place of stamps
+    # By place
+    places: int
+    category: Ints
+    listed: Bools
+    tiebreak: Ints
+    cells: Cells
+    categories: int
+
+
+@subroutine
+def exists(index: Index, place: int, as_of: int) -> bool:
+    """A place exists from its first check-in, or from the start if it is listed."""
+    visits = index.by_place
+    if visits.size[place] > 0 and visits.stamps[visits.start[place]] < as_of:
+        return True
+    return bool(index.listed[place])

@@ -1,0 +1,228 @@
+"""A log that can grow: a sorted base, a tail of later arrivals, and one index over both."""
+
+import numpy as np
+
+from nextplace.arrays import UNKNOWN, Bools, Ints, extended
+from nextplace.checkins import Checkins, friendships
+from nextplace.compiled import kernel
+from nextplace.errors import NextplaceError
+from nextplace.log.catalogue import Catalogue, Ids
+from nextplace.log.grid import Grid
+from nextplace.log.index import Index
+from nextplace.log.postings import Lists, Postings, first_at_least, visible
+from nextplace.log.queries import NO_TIME, Queries, Visits
+from nextplace.log.stamps import END, ROW_BITS, ROW_MASK, stamps
+from nextplace.places import ALWAYS, Places
+
+
+class Log:
+    """Rows keep the number that they arrived with; those of the first `Checkins` keep theirs.
+
+    Appending costs time in proportion to the batch, however late its rows. Do not append while another thread
+    reads.
+    """
+
+    def __init__(self, checkins: Checkins) -> None:
+        self.users = Ids(checkins.users)
+        self.catalogue = Catalogue(checkins.places)
+        self.timeline, self.by_user, self.by_place, self.by_region, self.friends = (
+            Postings() for _ in range(5)
+        )
+        self._grid = Grid()
+        self._size = 0
+        self._user, self._place = np.empty((2, 0), np.int32)
+        self._time, self._following = np.empty((2, 0), np.int64)
+        self._offset = np.empty(0, np.int16)
+        self._pairs = np.empty((0, 2), np.int32)
+
+        self._reserve()
+        self._locate(np.flatnonzero(~np.isnan(checkins.places.lat)).astype(np.int32))
+        self._befriend(checkins.friends)
+        self._add_rows(checkins.user, checkins.place, checkins.time, checkins.offset)
+
+    def __len__(self) -> int:
+        return self._size
+
+    @property
+    def user(self) -> Ints:
+        return self._user[: self._size]
+
+    @property
+    def place(self) -> Ints:
+        return self._place[: self._size]
+
+    @property
+    def time(self) -> Ints:
+        return self._time[: self._size]
+
+    @property
+    def offset(self) -> Ints:
+        return self._offset[: self._size]
+
+    @property
+    def places(self) -> Places:
+        return self.catalogue.table()
+
+    @property
+    def friendships(self) -> Ints:
+        """[friendships, 2] user codes, each pair once."""
+        return self._pairs
+
+    @property
+    def index(self) -> Index:
+        return Index(
+            user=self._user,
+            place=self._place,
+            following=self._following,
+            timeline=self.timeline.lists,
+            by_user=self.by_user.lists,
+            by_place=self.by_place.lists,
+            by_region=self.by_region.lists,
+            friends=self.friends.lists,
+            places=len(self.catalogue.ids),
+            category=self.catalogue.category,
+            listed=self.catalogue.listed,
+            tiebreak=self.catalogue.tiebreak,
+            cells=self._grid.cells,
+            categories=len(self.catalogue.categories),
+        )
+
+    def checkins(self) -> Checkins:
+        """Everything so far, with the tail merged into the base and every code unchanged."""
+        rows = self.timeline[0] & ROW_MASK
+        columns = (self._user[rows], self._place[rows], self._time[rows], self._offset[rows])
+        places = self.places
+        return Checkins(
+            *columns, self.users.texts, places.without(np.zeros(places.since.shape, bool)), self._pairs
+        )
+
+    def holds(self, batch: Checkins) -> Bools:
+        """Which rows of a batch are already here."""
+        user = self.users.find(batch.users)[batch.user]
+        place = self.catalogue.ids.find(batch.places.ids)[batch.place]
+        return _holds(self.by_user.lists, self._place, user, place, batch.time)
+
+    def append(self, batch: Checkins) -> int:
+        """Take in a batch's check-ins, places and friendships. Returns how many check-ins were new."""
+        new = ~self.holds(batch)
+        user = self.users.add(batch.users)
+        place, moved = self.catalogue.add(batch.places)
+        self._reserve()
+        if len(moved):
+            self._locate(moved)
+        if len(batch.friends):
+            self._befriend(user[batch.friends])
+        self._add_rows(user[batch.user[new]], place[batch.place[new]], batch.time[new], batch.offset[new])
+        return int(new.sum())
+
+    def existing(self, as_of: int) -> Bools:
+        """Which places exist at this point: those that are listed or have been visited."""
+        places = len(self.catalogue.ids)
+        pool, start, size = self.by_place.lists
+        visited: Bools = (size[:places] > 0) & (pool[start[:places]] < as_of)
+        return visited | self.catalogue.listed[:places]
+
+    def visits(self, rows: Ints) -> Visits:
+        place, table = self._place[rows], self.catalogue
+        facts = (table.lat[place], table.lon[place], table.category[place])
+        return Visits(place, self._time[rows], self._offset[rows], *facts)
+
+    def ask_before(self, rows: Ints, time_known: bool | Bools) -> Queries:
+        """The queries whose answers are these rows, each seeing only what was known when it was asked."""
+        user, time = self._user[rows], self._time[rows]
+        own = stamps(time, rows)
+        earlier = self.by_user.count_before(user, own)
+        pool, start, _ = self.by_user.lists
+        # Without the target's time, anyone's check-in after the user's last would betray the gap's length.
+        after_previous = np.where(earlier > 0, pool[start[user] + earlier - 1] + 1, own)
+        as_of = np.where(time_known, stamps(time), after_previous)
+        return self._queries(user, earlier, as_of, np.where(time_known, time, NO_TIME))
+
+    def ask(self, users: Ints, at: Ints) -> Queries:
+        """Live queries. They see the whole log, except what happened at or after a target time."""
+        as_of = np.where(at == NO_TIME, END, stamps(at))
+        earlier = np.zeros(len(users), np.int64)
+        known = users != UNKNOWN
+        earlier[known] = self.by_user.count_before(users[known], as_of[known])
+        return self._queries(users, earlier, as_of, at)
+
+    def _queries(self, user: Ints, earlier: Ints, as_of: Ints, at: Ints) -> Queries:
+        distinct, which = np.unique(user, return_inverse=True)
+        sizes = np.where(distinct == UNKNOWN, 0, self.by_user.lists.size[distinct])
+        history = self.visits(self.by_user.gather(distinct[distinct != UNKNOWN]) & ROW_MASK)
+        start = (np.cumsum(sizes) - sizes)[which]
+        offset = np.zeros(len(user), np.int16)
+        seen = earlier > 0
+        offset[seen] = history.offset[(start + earlier)[seen] - 1]
+        if not seen.all():
+            # A stranger's time zone is taken to be that of the log's latest check-in.
+            latest = np.searchsorted(self.timeline[0], as_of) - 1
+            guessed = ~seen & (latest >= 0)
+            offset[guessed] = self._offset[self.timeline[0][latest[guessed]] & ROW_MASK]
+        return Queries(user.astype(np.int32), start, start + earlier, as_of, at, offset, history)
+
+    def _reserve(self) -> None:
+        self.by_user.reserve(len(self.users))
+        self.friends.reserve(len(self.users))
+        self.by_place.reserve(len(self.catalogue.ids))
+        self._grid.reserve(len(self.catalogue.ids))
+
+    def _locate(self, places: Ints) -> None:
+        """Put places on the grid, and file the check-ins that they already have under their regions."""
+        visits, sizes = self.by_place.gather(places), self.by_place.lists.size[places]
+        former = np.repeat(self._grid.cells.region[places], sizes)
+        for region in np.unique(former[former != UNKNOWN]):
+            self.by_region.remove(region, visits[former == region])
+        self._grid.put(places, self.catalogue.lat[places], self.catalogue.lon[places])
+        self.by_region.reserve(len(self._grid.regions))
+        order = np.argsort(visits)
+        self.by_region.add(np.repeat(self._grid.cells.region[places], sizes)[order], visits[order])
+
+    def _befriend(self, pairs: Ints) -> None:
+        self._pairs = friendships(np.concatenate([self._pairs, pairs]))
+        user, friend = np.concatenate([self._pairs, self._pairs[:, ::-1]]).astype(np.int64).T
+        order = np.argsort(friend, kind="stable")
+        self.friends = Postings()
+        self.friends.reserve(len(self.users))
+        self.friends.add(user[order], friend[order])
+
+    def _add_rows(self, user: Ints, place: Ints, time: Ints, offset: Ints) -> None:
+        first, size = self._size, self._size + len(time)
+        if size > ROW_MASK:
+            raise NextplaceError(f"A log holds at most {ROW_MASK:,} check-ins. Split it by region or period.")
+        self._user, self._place = extended(self._user, size), extended(self._place, size)
+        self._time, self._offset = extended(self._time, size, ALWAYS), extended(self._offset, size)
+        self._following = extended(self._following, size, END)
+        self._user[first:size], self._place[first:size] = user, place
+        self._time[first:size], self._offset[first:size] = time, offset
+        self._size = size
+
+        stamp = stamps(time, np.arange(first, size))
+        region = self._grid.cells.region[place]
+        self.timeline.add(np.zeros(len(stamp), np.int8), stamp)
+        self.by_user.add(user, stamp)
+        self.by_place.add(place, stamp)
+        self.by_region.add(region[region != UNKNOWN], stamp[region != UNKNOWN])
+        _link(self.by_user.lists, self._following, self._user[first:size], stamp)
+
+
+@kernel
+def _link(by_user: Lists, following: Ints, user: Ints, stamp: Ints) -> None:
+    """Splice new rows into their users' chains of check-ins."""
+    for i in range(len(stamp)):
+        start, at = visible(by_user, user[i], stamp[i])
+        if at > start:
+            following[by_user.stamps[at - 1] & ROW_MASK] = stamp[i]
+        if at + 1 < start + by_user.size[user[i]]:
+            following[stamp[i] & ROW_MASK] = by_user.stamps[at + 1]
+
+
+@kernel
+def _holds(by_user: Lists, row_place: Ints, user: Ints, place: Ints, time: Ints) -> Bools:
+    held = np.zeros(len(user), np.bool_)
+    for i in range(len(user)):
+        if user[i] != UNKNOWN:
+            start, stop = visible(by_user, user[i], (time[i] + 1) << ROW_BITS)
+            for at in range(first_at_least(by_user.stamps, start, stop, time[i] << ROW_BITS), stop):
+                held[i] |= row_place[by_user.stamps[at] & ROW_MASK] == place[i]
+    return held

@@ -1,0 +1,115 @@
+"""Sorted lists of stamps, one per key, that take late entries without a rebuild."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nextplace.arrays import Ints, extended, spans
+from nextplace.compiled import kernel, subroutine
+
+
+class Lists(NamedTuple):
+    """The list of `key` is `stamps[start[key] : start[key] + size[key]]`."""
+
+    stamps: Ints
+    start: Ints
+    size: Ints
+
+
+class Postings:
+    """All lists share one pool. Each has slack at its end, and moves to the pool's end when that runs out."""
+
+    def __init__(self) -> None:
+        self.lists = Lists(*np.zeros((3, 1), np.int64))
+        self._room = np.zeros(1, np.int64)
+        self._used = 0
+
+    def __getitem__(self, key: int) -> Ints:
+        pool, start, size = self.lists
+        return pool[start[key] : start[key] + size[key]]
+
+    def gather(self, keys: Ints) -> Ints:
+        """The lists of these keys, end to end."""
+        pool, start, size = self.lists
+        return pool[spans(start[keys], size[keys])]
+
+    def count_before(self, keys: Ints, as_of: Ints) -> Ints:
+        """How many stamps of each key come before its `as_of`."""
+        return _count_before(self.lists, keys.astype(np.int64), as_of)
+
+    def reserve(self, keys: int) -> None:
+        """Make the keys below this number valid."""
+        pool, start, size = self.lists
+        self.lists = Lists(pool, extended(start, keys), extended(size, keys))
+        self._room = extended(self._room, keys)
+
+    def add(self, keys: Ints, stamps: Ints) -> None:
+        """Add stamps, given in rising order, to the lists of their keys."""
+        order = np.argsort(keys, kind="stable")
+        touched, counts = np.unique(keys, return_counts=True)
+        self._make_room(touched, self.lists.size[touched] + counts)
+        _merge(self.lists, touched.astype(np.int64), counts, stamps[order])
+
+    def remove(self, key: int, stamps: Ints) -> None:
+        rest = np.setdiff1d(self[key], stamps, assume_unique=True)
+        self.lists.size[key] = len(rest)
+        self[key][:] = rest
+
+    def _make_room(self, keys: Ints, needed: Ints) -> None:
+        full = needed > self._room[keys]
+        if not full.any():
+            return
+        keys, room = keys[full], needed[full] + needed[full] // 4 + 1
+        pool, start, size = self.lists
+        new_start = self._used + np.cumsum(room) - room
+        self._used += int(room.sum())
+        pool = extended(pool, self._used)
+        pool[spans(new_start, size[keys])] = self.gather(keys)
+        start[keys], self._room[keys] = new_start, room
+        self.lists = Lists(pool, start, size)
+
+
+@subroutine
+def first_at_least(values: Ints, low: int, high: int, value: int) -> int:
+    """Where `value` belongs in the sorted `values[low:high]`."""
+    if low == high or values[high - 1] < value:
+        return high
+    while low < high:
+        middle = (low + high) >> 1
+        below = values[middle] < value
+        low = middle + 1 if below else low
+        high = high if below else middle
+    return low
+
+
+@subroutine
+def visible(lists: Lists, key: int, as_of: int) -> tuple[int, int]:
+    """The range of `lists.stamps` that belongs to `key` and comes before `as_of`."""
+    start = lists.start[key]
+    return start, first_at_least(lists.stamps, start, start + lists.size[key], as_of)
+
+
+@kernel
+def _count_before(lists: Lists, keys: Ints, as_of: Ints) -> Ints:
+    counts = np.empty(len(keys), np.int64)
+    for i in range(len(keys)):
+        start, stop = visible(lists, keys[i], as_of[i])
+        counts[i] = stop - start
+    return counts
+
+
+@kernel
+def _merge(lists: Lists, keys: Ints, counts: Ints, stamps: Ints) -> None:
+    """Merge from the back, so that only the entries later than a new one move."""
+    pool, stop = lists.stamps, 0
+    for i in range(len(keys)):
+        first, stop = stop, stop + counts[i]
+        start = lists.start[keys[i]]
+        old = start + lists.size[keys[i]] - 1
+        for new in range(stop - 1, first - 1, -1):
+            waiting = new - first + 1
+            while old >= start and pool[old] > stamps[new]:
+                pool[old + waiting] = pool[old]
+                old -= 1
+            pool[old + waiting] = stamps[new]
+        lists.size[keys[i]] += counts[i]

@@ -1,0 +1,24 @@
+"""A stamp is a check-in's time and row number in one integer.
+
+Stamps sort as the log does, by time and then by arrival, even when a row arrives late. So "what was known at
+this point" is one comparison: `stamp < as_of`.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from nextplace.arrays import Ints
+from nextplace.places import ALWAYS, NEVER
+
+ROW_BITS = 30
+ROW_MASK = (1 << ROW_BITS) - 1
+
+BEGINNING = ALWAYS << ROW_BITS
+END = NEVER << ROW_BITS
+
+
+def stamps(time: Any, row: Any = 0) -> Ints:
+    """With no row, the point just before everything that happened at `time`."""
+    packed: Ints = np.asarray(time, np.int64) << ROW_BITS | row
+    return packed

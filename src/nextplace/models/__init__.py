@@ -1,0 +1,42 @@
+"""The registry of models. Each is imported only when asked for, since most need PyTorch."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from nextplace.errors import NextplaceError
+
+if TYPE_CHECKING:
+    from nextplace.models.contract import Model
+
+
+class Entry(NamedTuple):
+    module: str
+    class_name: str
+    source: str
+    uses: str
+
+
+MODELS = {
+    "ranker": Entry(
+        "ranker", "Ranker", "this project", "history, crowd, positions, categories, friends, target time"
+    ),
+    "popular": Entry("counting", "Popular", "counting rule", "everyone's visits"),
+    "favourites": Entry("counting", "Favourites", "counting rule", "the user's visits"),
+    "markov": Entry("counting", "Markov", "Gambs et al., MPM 2012", "the user's transitions"),
+}
+COUNTING = ("popular", "favourites", "markov")
+
+
+def model_type(name: str) -> "type[Model[Any]]":
+    if name not in MODELS:
+        raise NextplaceError(f"There is no model {name!r}. Choose from: {', '.join(MODELS)}.")
+    entry = MODELS[name]
+    found: type[Model[Any]] = getattr(import_module(f"{__name__}.{entry.module}"), entry.class_name)
+    return found
+
+
+def create(name: str, settings: Mapping[str, Any] | None = None) -> "Model[Any]":
+    """An unfitted model. A setting that it lacks, or a value of the wrong kind, is an error."""
+    kind = model_type(name)
+    return kind(kind.settings_type.parse(settings or {}, name))
