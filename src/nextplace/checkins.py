@@ -26,6 +26,7 @@ class Checkins:
     friends: Ints  # [friendships, 2] user codes, each pair once
     labels: Mapping[str, pd.Categorical] = field(default_factory=dict)  # the file's `session` and `split`
     dropped: Mapping[str, int] = field(default_factory=dict)  # rows left out, by reason
+    reading: Mapping[str, Any] = field(default_factory=dict)  # as JSON, the options that later rows inherit
 
     def __len__(self) -> int:
         return len(self.time)

@@ -7,10 +7,11 @@ import pandas as pd
 from nextplace.checkins import Checkins
 
 
-def read(source: Any, friends: Any = None) -> Checkins:
+def read(source: Any, friends: Any = None, **options: Any) -> Checkins:
     """Read a clean CSV file or data frame that has the standard column names."""
     if isinstance(source, Checkins):
         return source
+    source = source[0] if isinstance(source, list) else source
     rows = (
         source if isinstance(source, pd.DataFrame) else pd.read_csv(source, dtype={"user": str, "place": str})
     )

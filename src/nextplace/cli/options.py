@@ -1,0 +1,104 @@
+"""Arguments and options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nextplace.errors import NextplaceError
+
+if TYPE_CHECKING:
+    from nextplace.checkins import Checkins
+
+Files = Annotated[
+    list[Path],
+    typer.Argument(metavar="FILE...", help="Check-ins: files, folders or archives, or - for standard input."),
+]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the model.")
+]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Seed of every random choice.")]
+Device = Annotated[str, typer.Option(metavar="D", help="Where to train: auto, cpu, cuda, cuda:1 or mps.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def pairs(texts: Sequence[str] | None, option: str = "--set") -> dict[str, str]:
+    """The KEY=VALUE arguments of a repeatable option."""
+    found = {}
+    for text in texts or ():
+        key, equals, value = text.partition("=")
+        if not equals or not key.strip():
+            raise NextplaceError(f"{option} takes KEY=VALUE, not {text!r}.")
+        found[key.strip()] = value.strip()
+    return found
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read check-ins. `with_reading` turns each field into an option."""
+
+    friends: Annotated[Path | None, typer.Option(metavar="FILE", help="Friendships: user, friend.")] = None
+    places: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A place list: place, lat, lon, category, name.")
+    ] = None
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ROLE=NAME", help="Say which column holds what, as in user=customer."),
+    ] = None
+    timezone: Annotated[
+        str | None,
+        typer.Option(metavar="ZONE", help="The zone of times that have none, such as UTC or Asia/Tokyo."),
+    ] = None
+    day_first: Annotated[
+        bool | None, typer.Option("--day-first/--month-first", help="How to read dates such as 01/02/2024.")
+    ] = None
+    box: Annotated[
+        str | None, typer.Option(metavar="SOUTH,WEST,NORTH,EAST", help="Keep only the places in this box.")
+    ] = None
+    within: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep only the places in this GeoJSON polygon.")
+    ] = None
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The options as `read`, `read_later` and `inspect` take them."""
+        return {
+            "friends": self.friends,
+            "places": self.places,
+            "columns": pairs(self.column, "--column"),
+            "timezone": self.timezone,
+            "day_first": self.day_first,
+        }
+
+    def read(self, files: Path | Sequence[Path]) -> "Checkins":
+        from nextplace.readers import read
+
+        return self.cut(read(files, **self.keywords))
+
+    def cut(self, checkins: "Checkins") -> "Checkins":
+        """The part of a log that `--box` and `--within` ask for."""
+        if self.box is None and self.within is None:
+            return checkins
+        from nextplace.cities import cut
+
+        return cut(checkins, box=self.box, within=self.within)
+
+
+def with_reading(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of `Reading`, gathered into its parameter `reading`."""
+    shared = inspect.signature(Reading).parameters
+    own = [each for name, each in inspect.signature(command).parameters.items() if name != "reading"]
+
+    @functools.wraps(command)
+    def gathering(**arguments: Any) -> None:
+        reading = Reading(**{name: arguments.pop(name) for name in shared})
+        command(reading=reading, **arguments)
+
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
+    gathering.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    gathering.__annotations__ = {each.name: each.annotation for each in parameters}
+    return gathering
