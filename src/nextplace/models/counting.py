@@ -1,0 +1,224 @@
+"""The counting models. Each backs off to the one before: `popular`, `favourites`, `markov`."""
+
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple, TypeVar
+
+import numpy as np
+from pydantic import Field
+
+from nextplace.arrays import UNKNOWN, Arrays, Bools, Floats, Ints, spans
+from nextplace.compiled import in_batches
+from nextplace.log import Log, Queries
+from nextplace.log.stamps import stamps
+from nextplace.models.contract import EVERYWHERE, Model, Ranking, Scope, Settings, Training
+from nextplace.models.popularity import most_visited
+from nextplace.places import ALWAYS, NEVER
+
+CountingSettings = TypeVar("CountingSettings", bound=Settings)
+
+
+class Tally(NamedTuple):
+    """One entry for each pair of a query and a candidate."""
+
+    query: Ints
+    place: Ints
+    visits: Ints  # by the user
+    latest: Ints  # the user's last visit, as a position in the history
+    moves: Ints  # by the user, to here from their last place
+    crowd: Ints  # visits by everyone
+    all_visits: Ints  # the totals that the three counts are shares of
+    all_moves: Ints
+    all_crowd: Ints
+
+
+class Counting(Model[CountingSettings]):
+    """Probabilities are shares that hold one extra observation back for the rule below, so they fall with
+    rank.
+    """
+
+    personal: ClassVar[bool] = True
+
+    def fit(self, training: Training) -> None:
+        """There is nothing to learn: the counts are read from the log."""
+
+    def rank(self, log: Log, queries: Queries, k: int, scope: Scope = EVERYWHERE) -> Ranking:
+        def rank_batch(batch: slice) -> Ranking:
+            return self._rank(log, queries.take(batch), k, scope.take(batch))
+
+        widest = k + int((queries.stop - queries.start).max(initial=0))
+        widest += 0 if scope.among is None else scope.among.shape[1]
+        return Ranking.join(list(in_batches(rank_batch, queries.size, 1 + 2**21 // widest, "Counting")))
+
+    def explain(self, log: Log, queries: Queries, ranking: Ranking, names: Sequence[str]) -> list[list[str]]:
+        tally, _ = self._tally(log, queries, ranking.place)
+        pairs = zip(tally.query.tolist(), tally.place.tolist(), strict=True)
+        entry = {pair: at for at, pair in enumerate(pairs)}
+
+        def reason(query: int, place: int) -> str:
+            at = entry[query, place]
+            if tally.moves[at]:
+                last = names[queries.history.place[queries.stop[query] - 1]]
+                return f"came here after {last} {times(tally.moves[at])}"
+            if self.personal and tally.visits[at]:
+                return f"came here {times(tally.visits[at])}"
+            return f"people came here {times(tally.crowd[at])}"
+
+        return [
+            ["" if place == UNKNOWN else reason(query, place) for place in places]
+            for query, places in enumerate(ranking.place.tolist())
+        ]
+
+    def _order(self, tally: Tally) -> list[Ints]:
+        """What to sort by, highest first, the most important first."""
+        return [tally.crowd]
+
+    def _probability(self, tally: Tally) -> Floats:
+        return (tally.crowd + 1 / (tally.all_crowd + 2)) / (tally.all_crowd + 1)
+
+    def _counted(self, log: Log, queries: Queries) -> Queries:
+        """The queries, cut back to what may be counted."""
+        return queries
+
+    def _moves(self, queries: Queries, counted: Queries, query: Ints, step: Ints) -> Bools:
+        """Which steps of the histories count as a move from the query's last place."""
+        return np.zeros(len(step), bool)
+
+    def _rank(self, log: Log, queries: Queries, k: int, scope: Scope) -> Ranking:
+        ranking = Ranking(np.full((queries.size, k), UNKNOWN, np.int32), np.zeros((queries.size, k)))
+        if queries.size == 0:
+            return ranking
+        offered = scope.among
+        if offered is None:
+            own = int((queries.stop - queries.start).max()) if scope.new_only else 0
+            offered = most_visited(log, self._counted(log, queries).as_of, k + own)
+        tally, is_offered = self._tally(log, queries, offered)
+        allowed = is_offered | (self.personal and scope.among is None)
+        if scope.new_only:
+            query, step = _steps(queries)
+            allowed &= ~np.isin(_pairs(tally.query, tally.place), _pairs(query, queries.history.place[step]))
+        tally = Tally._make(column[allowed] for column in tally)
+
+        tiebreak = log.catalogue.tiebreak[np.minimum(tally.place, len(log.catalogue.ids) - 1)]
+        order = np.lexsort((tiebreak, *(-key for key in self._order(tally)[::-1]), tally.query))
+        position = np.arange(len(order)) - np.searchsorted(tally.query, tally.query)
+        best, position = order[position < k], position[position < k]
+        ranking.place[tally.query[best], position] = tally.place[best]
+        ranking.probability[tally.query[best], position] = self._probability(tally)[best]
+        return ranking
+
+    def _tally(self, log: Log, queries: Queries, offered: Ints) -> tuple[Tally, Bools]:
+        """Counts for the places offered and for the user's own, and which of them were offered."""
+        counted = self._counted(log, queries)
+        query, step = _steps(counted)
+        offered = np.broadcast_to(offered, (queries.size, offered.shape[1]))
+        real = offered != UNKNOWN
+        own = _pairs(query, queries.history.place[step])
+        pairs, entry = np.unique(
+            np.append(own, _pairs(np.nonzero(real)[0], offered[real])), return_inverse=True
+        )
+        is_offered = np.bincount(entry[len(own) :], minlength=len(pairs)) > 0
+        entry, moved = entry[: len(own)], self._moves(queries, counted, query, step)
+
+        asker, place = pairs >> 32, pairs & 0xFFFFFFFF
+        latest, crowd = np.zeros((2, len(pairs)), np.int64)
+        np.maximum.at(latest, entry, step + 1)
+        in_log = place < len(log.catalogue.ids)
+        crowd[in_log] = log.by_place.count_before(place[in_log], counted.as_of[asker[in_log]])
+        tally = Tally(
+            query=asker,
+            place=place,
+            visits=np.bincount(entry, minlength=len(pairs)),
+            latest=latest,
+            moves=np.bincount(entry[moved], minlength=len(pairs)),
+            crowd=crowd,
+            all_visits=(counted.stop - counted.start)[asker],
+            all_moves=np.bincount(query[moved], minlength=queries.size)[asker],
+            all_crowd=np.searchsorted(log.timeline[0], counted.as_of)[asker],
+        )
+        return tally, is_offered
+
+
+class Popular(Counting[Settings]):
+    """Everyone's most visited places."""
+
+    personal = False
+
+
+class Favourites(Counting[CountingSettings]):
+    """The user's own places by visits, then by recency; then the popular ones."""
+
+    def _order(self, tally: Tally) -> list[Ints]:
+        return [tally.visits, tally.latest, tally.crowd]
+
+    def _probability(self, tally: Tally) -> Floats:
+        return np.where(tally.visits > 0, tally.visits, super()._probability(tally)) / (tally.all_visits + 1)
+
+
+class MarkovSettings(Settings):
+    PAPER = {"frozen": True, "smoothing": 0}  # noqa: RUF012
+
+    session_gap_hours: float = Field(24, gt=0)
+    """Two check-ins further apart than this are not a transition."""
+    frozen: bool = False
+    """Count only what came before the fit."""
+    smoothing: float = Field(1, ge=0, le=1)
+    """The weight, in transitions, of the back-off to visit counts."""
+
+
+class Markov(Favourites[MarkovSettings]):
+    """One first-order chain per user, backing off to their visits and then to everyone's."""
+
+    settings_type = MarkovSettings
+
+    def fit(self, training: Training) -> None:
+        self._fitted_until = np.full(len(training.log.users) if self.settings.frozen else 0, ALWAYS)
+        if self.settings.frozen:
+            np.maximum.at(self._fitted_until, training.log.user, training.log.time + 1)
+
+    def forget(self, users: Bools, places: Bools) -> None:
+        self._fitted_until = self._fitted_until[users[: len(self._fitted_until)]]
+
+    def arrays(self) -> Arrays:
+        return {"fitted_until": self._fitted_until}
+
+    def restore(self, arrays: Arrays) -> None:
+        self._fitted_until = arrays["fitted_until"]
+
+    def _order(self, tally: Tally) -> list[Ints]:
+        return [tally.moves, tally.visits, tally.crowd]
+
+    def _probability(self, tally: Tally) -> Floats:
+        smoothing = np.where(tally.all_moves > 0, self.settings.smoothing, 1)
+        moves = np.where(tally.moves > 0, tally.moves, smoothing * super()._probability(tally))
+        return moves / (tally.all_moves + smoothing)
+
+    def _counted(self, log: Log, queries: Queries) -> Queries:
+        if not self.settings.frozen:
+            return queries
+        fitted = (queries.user != UNKNOWN) & (queries.user < len(self._fitted_until))
+        until = np.where(queries.user == UNKNOWN, NEVER, ALWAYS)
+        until[fitted] = self._fitted_until[queries.user[fitted]]
+        query, step = _steps(queries)
+        early = np.bincount(query[queries.history.time[step] < until[query]], minlength=queries.size)
+        as_of = np.minimum(queries.as_of, stamps(self._fitted_until.max(initial=ALWAYS)))
+        return queries._replace(stop=queries.start + early, as_of=as_of)
+
+    def _moves(self, queries: Queries, counted: Queries, query: Ints, step: Ints) -> Bools:
+        place, time = queries.history.place, queries.history.time
+        in_session = time[step] - time[step - 1] <= self.settings.session_gap_hours * 3600
+        moved: Bools = (step > counted.start[query]) & (place[step - 1] == place[queries.stop[query] - 1])
+        return moved & in_session
+
+
+def times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
+
+
+def _steps(queries: Queries) -> tuple[Ints, Ints]:
+    """Every step of every query's history: the query, and the position in `queries.history`."""
+    sizes = queries.stop - queries.start
+    return np.repeat(np.arange(queries.size), sizes), spans(queries.start, sizes)
+
+
+def _pairs(query: Ints, place: Ints) -> Ints:
+    return query.astype(np.int64) << 32 | place
