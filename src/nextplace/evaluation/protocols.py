@@ -9,6 +9,7 @@ from nextplace.arrays import Bools, Ints
 from nextplace.checkins import Checkins
 from nextplace.errors import NextplaceError
 from nextplace.evaluation.filters import frequent, keep
+from nextplace.evaluation.papers import protocols as papers
 from nextplace.evaluation.split import Split
 from nextplace.models.contract import Settings, latest_share
 
@@ -92,6 +93,8 @@ class Protocol(NamedTuple):
 PROTOCOLS = {
     "chronological": Protocol(chronological),
     "getnext": Protocol(getnext),
+    "mactp": Protocol(papers.mactp, papers.MactpRules),
+    "eagru": Protocol(papers.eagru, papers.EagruRules),
 }
 
 

@@ -1,0 +1,168 @@
+"""GTCI-EAGRU (Ghanaati, Ekbatanifard and Khoshhal Roudposhti). Numbers are those of the paper's equations."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from nextplace.models.neural import (
+    AS_PUBLISHED,
+    Batch,
+    Count,
+    Lessons,
+    Network,
+    NeuralModel,
+    NeuralSettings,
+    Prior,
+    Share,
+    State,
+    Table,
+    Vocabulary,
+    Width,
+    bpr,
+)
+from nextplace.models.neural.proposal import Proposal
+
+HOURS_A_WEEK = 168
+
+
+class EagruSettings(NeuralSettings):
+    PAPER: ClassVar[Mapping[str, Any]] = {
+        **AS_PUBLISHED,
+        "width": 10,
+        "loss": "bpr",
+        "negatives": 1,
+        "history": 4,
+        "stride": 1,
+        "learning_rate": 1e-3,
+        "weight_decay": 1e-6,
+        "dropout": 0.2,
+        "epochs": 50,
+        "shared_user": False,
+    }
+
+    width: Width = 32
+    """The width of every vector and of the hidden state."""
+    timestamp_gate: bool = True
+    """Let in the hour of the week, through Gts."""
+    distance_gate: bool = True
+    """Let in the distance from the previous place, through Gge."""
+    interval_gate: bool = True
+    """Let in the time since the previous check-in, through Gte."""
+    merged_context: bool = False
+    """One gate over the sum of the contexts, in place of a gate for each."""
+    loss: Literal["softmax", "bpr"] = "softmax"
+    """`bpr` draws only unvisited negatives, so it never learns to order a user's own places."""
+    negatives: Width = 18
+    """Negatives per target."""
+    dropout: Share = 0.1
+    """Dropout on the history's places and on the user's vector."""
+    shared_user: bool = True
+    """Learn each user's vector as a difference from one that all share."""
+
+    history: Width = 4
+    """A target sees at least this many of the user's latest check-ins, and fewer than `history + stride`."""
+    stride: Width = 4
+    """How many successive targets share one encoding of a history."""
+    epochs: Count = 8
+    """The most passes over the training targets."""
+    batch: Count = 256
+    """Targets per step."""
+
+
+class Context(NamedTuple):
+    """What is known of a step besides its place. Shapes need only broadcast."""
+
+    hour_of_week: Tensor
+    km: Tensor
+    hours: Tensor
+
+
+class Gate(nn.Module):
+    """Equations 16 to 18, times the context that they admit."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.state, self.context = nn.Linear(width, width), nn.Linear(width, width, bias=False)
+
+    def forward(self, state: Tensor, context: Tensor) -> Tensor:
+        return torch.sigmoid(self.state(state) + self.context(context)) * context
+
+
+class Cell(nn.Module):
+    def __init__(self, settings: EagruSettings) -> None:
+        super().__init__()
+        width = settings.width
+        self.used = [settings.timestamp_gate, settings.distance_gate, settings.interval_gate]
+        self.merged = settings.merged_context
+        self.times = nn.Parameter(0.1 * torch.randn(HOURS_A_WEEK, width))
+        self.distance, self.interval = (nn.Parameter(0.1 * torch.randn(width)) for _ in range(2))
+        self.gates = nn.ModuleList(Gate(width) for _ in range(1 if self.merged else sum(self.used)))
+        self.w_z, self.w_r, self.w_h = (nn.Linear(width, width) for _ in range(3))
+        self.u_z, self.u_r, self.u_h = (nn.Linear(width, width, bias=False) for _ in range(3))
+        for name, weight in self.named_parameters():
+            if name.endswith("weight"):
+                nn.init.normal_(weight, std=width**-0.5)
+
+    def forward(self, state: Tensor, place: Tensor, context: Context) -> Tensor:
+        vectors = (
+            nn.functional.embedding(context.hour_of_week, self.times),
+            context.km.log1p()[..., None] * self.distance,
+            context.hours.log1p()[..., None] * self.interval,
+        )
+        contexts = [vector for vector, used in zip(vectors, self.used, strict=True) if used]
+        if self.merged and contexts:
+            contexts = [sum(contexts[1:], contexts[0])]
+        # The same W multiplies the place and the admitted context in 19 to 21, so they are added first.
+        x = sum((gate(state, vector) for gate, vector in zip(self.gates, contexts, strict=False)), place)
+        update = torch.sigmoid(self.w_z(x) + self.u_z(state))  # 19
+        reset = torch.sigmoid(self.w_r(x) + self.u_r(state))  # 20
+        proposed = torch.tanh(self.w_h(x) + self.u_h(reset * state))  # 21
+        return torch.lerp(state, proposed, update)  # 15
+
+
+class EagruNetwork(Network[EagruSettings]):
+    def __init__(self, settings: EagruSettings, vocabulary: Vocabulary) -> None:
+        super().__init__(settings, vocabulary)
+        self.pair_floats = 8 * settings.width
+        self.users = Table(vocabulary, "user", settings.width)
+        self.places = Table(vocabulary, "place", settings.width)
+        self.everyone = nn.Parameter(torch.randn(settings.width) * settings.shared_user, settings.shared_user)
+        self.cell, self.dropout = Cell(settings), nn.Dropout(settings.dropout)
+        self.prior = Prior(vocabulary, settings)
+
+    def prepare(self, lessons: Lessons) -> None:
+        self._proposal = Proposal(lessons)
+
+    def encode(self, batch: Batch) -> State:
+        places = self.dropout(self.places(batch.place))
+        contexts = (batch.clock.hour_of_week, batch.gap_km, batch.gap_hours)
+        states = [torch.zeros_like(places[:, 0])]
+        for place, *context in zip(*(steps.unbind(1) for steps in (places, *contexts)), strict=True):
+            states.append(self.cell(states[-1], place, Context(*context)))
+        state, point = batch.at_targets(torch.stack(states[1:], dim=1)), batch.at_targets(batch.point)
+        user = self.dropout(self.users(batch.target_user)) + self.everyone
+        return user, state, point, batch.target_clock.hour_of_week, batch.target_gap_hours
+
+    def score(self, state: State, places: Tensor) -> Tensor:
+        """Each candidate is the last recurrent step, at its own distance from the last place."""
+        user, hidden, point, hour_of_week, hours = state
+        context = Context(hour_of_week[:, None], self.km(point, places), hours[:, None])
+        final: Tensor = self.cell(hidden[:, None], self.places(places), context)
+        scores: Tensor = (final * user[:, None]).sum(-1) + self.prior(places)  # 22
+        return scores
+
+    def loss(self, batch: Batch, answer: Tensor, lessons: Lessons) -> Tensor:
+        state, count, answer = self.encode(batch), self.settings.negatives, answer[:, None]
+        if self.settings.loss == "bpr":  # 23 to 25
+            return bpr(self.score(state, torch.cat([answer, lessons.unvisited(batch.target_user, count)], 1)))
+        others, log_expected = self._proposal.draw(batch.target_user, batch.at_targets(batch.place), count)
+        scores = self.score(state, torch.cat([answer, others], 1))
+        rivals = (scores[:, 1:] - log_expected).masked_fill(others == answer, -torch.inf)
+        return (torch.cat([scores[:, :1], rivals], 1).logsumexp(1) - scores[:, 0]).mean()
+
+
+class Eagru(NeuralModel[EagruSettings]):
+    settings_type = EagruSettings
+    network_type = EagruNetwork

@@ -1,0 +1,130 @@
+"""MACTP's network. Numbers are those of the paper's equations."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from nextplace.arrays import Ints
+from nextplace.models.mactp.blocks import SegmentEncoder, TimeEncoding
+from nextplace.models.mactp.node2vec import node2vec
+from nextplace.models.mactp.settings import MactpSettings
+from nextplace.models.neural import (
+    Batch,
+    Lessons,
+    Links,
+    Network,
+    Output,
+    State,
+    Table,
+    Vocabulary,
+    attend,
+    within_sessions,
+)
+
+
+class Reading(NamedTuple):
+    """By target: the five parts of equation 21, and the weights that made them."""
+
+    user: Tensor
+    social: Tensor
+    preference: Tensor
+    history: Tensor
+    current: Tensor
+    friend_weights: Tensor  # over the user's row of `friends`
+    checkin_weights: Tensor  # over the window's steps
+    segment_weights: Tensor  # over the window's steps, each segment's on its first
+
+
+class MactpNetwork(Network[MactpSettings]):
+    def __init__(self, settings: MactpSettings, vocabulary: Vocabulary) -> None:
+        super().__init__(settings, vocabulary)
+        category_width = settings.category_width * vocabulary.has_categories
+        point_width = settings.time_width + settings.place_width + category_width
+        social_width = settings.social_width * settings.social
+        self.time = TimeEncoding(settings.time_width)
+        self.places = Table(vocabulary, "place", settings.place_width, std=0.02)
+        self.categories = Table(vocabulary, "category", category_width) if category_width else None
+        self.users = Table(vocabulary, "user", settings.user_width)
+
+        self.gru = nn.GRU(point_width, settings.gru_width, batch_first=True)
+        self.user_to_gru = _bridge(settings.user_width, settings.gru_width)
+        self.segments = SegmentEncoder(point_width, settings)
+        self.lstm = nn.LSTM(point_width, settings.lstm_width, batch_first=True)
+        self.lstm_to_point = _bridge(settings.lstm_width, point_width)
+        self.dropout = nn.Dropout(settings.dropout)
+        joined = settings.user_width + social_width + settings.gru_width + point_width + settings.lstm_width
+        self.output = Output(vocabulary, settings, joined, self.places)
+        if settings.shortcuts:
+            self.shortcut_gains = nn.Linear(settings.lstm_width, 3)
+        if settings.social:
+            self.social = Table(vocabulary, "user", social_width, std=0.02)
+            self.friends = Links(vocabulary, "user", settings.friends)
+            self.user_to_social = _bridge(settings.user_width, social_width)
+
+    def prepare(self, lessons: Lessons) -> None:
+        moves = lessons.moves
+        self._start_from_graph(self.places, moves, lessons.seed)
+        if self.categories is not None:
+            self._start_from_graph(self.categories, self.vocabulary.category[moves], lessons.seed)
+        if self.settings.social:
+            self._start_from_graph(self.social, lessons.friends, lessons.seed)
+            user, friend = np.concatenate([lessons.friends, lessons.friends[:, ::-1]]).T
+            order = np.lexsort((friend, -np.bincount(lessons.user)[friend]))
+            self.friends.fill(user[order], friend[order])
+
+    def _start_from_graph(self, table: Table, edges: Ints, seed: int) -> None:
+        s, edges = self.settings, edges[edges.all(axis=1)]
+        if s.walks and len(edges):
+            shape = table.num_embeddings, table.embedding_dim
+            vectors = node2vec(edges, *shape, s.walks, s.walk_length, s.walk_p, s.walk_q, seed)
+            table.weight.data += torch.from_numpy(vectors)
+
+    def points(self, batch: Batch) -> Tensor:
+        """Equation 1."""
+        parts = [self.time(batch.clock), self.places(batch.place)]
+        return torch.cat(parts if self.categories is None else [*parts, self.categories(batch.category)], -1)
+
+    def social_vectors(self, users: Tensor) -> tuple[Tensor, Tensor]:
+        """Equations 2 to 4, and the weight of each friend."""
+        if not self.settings.social:
+            return (self.place_point.new_zeros(len(users), 0),) * 2
+        friends, query = self.friends(users), self.user_to_social(self.users(users))
+        summary, weights = attend(query[:, None], self.social(friends), friends[:, None] > 0)
+        return self.social(users) + summary[:, 0], weights[:, 0]
+
+    def read(self, batch: Batch) -> Reading:
+        points, user, earlier = self.points(batch), self.users(batch.user), batch.before_session
+        social, friend_weights = self.social_vectors(batch.user)
+        states = self.gru(points)[0]  # 5
+        preference, checkin_weights = attend(self.user_to_gru(user)[:, None], states, earlier)  # 6, 7
+        segments = within_sessions(self._segment_at_each_step, points, batch)  # 8-17
+        current = within_sessions(lambda steps, _: self.lstm(steps)[0], points, batch)  # 18
+        opening = (batch.opened == batch.steps)[:, None]
+        history, segment_weights = attend(self.lstm_to_point(current), segments, earlier & opening)  # 19, 20
+        return Reading(
+            user[batch.window],
+            social[batch.window],
+            *map(batch.at_targets, (preference, history, current)),
+            friend_weights[batch.window],
+            *map(batch.at_targets, (checkin_weights, segment_weights)),
+        )
+
+    def _segment_at_each_step(self, points: Tensor, real: Tensor) -> Tensor:
+        segments: Tensor = self.segments(points, real)
+        return segments[:, None].expand_as(points)
+
+    def encode(self, batch: Batch) -> State:
+        reading = self.read(batch)
+        return (self.dropout(torch.cat(reading[:5], dim=-1)),)
+
+    def score(self, state: State, places: Tensor) -> Tensor:
+        """Equation 21, before its softmax."""
+        scores: Tensor = self.output(state[0], places)
+        return scores
+
+
+def _bridge(width: int, to: int) -> nn.Module:
+    """A dot product needs equal widths, which the paper's sizes do not always give."""
+    return nn.Identity() if width == to else nn.Linear(width, to, bias=False)

@@ -1,0 +1,206 @@
+"""Queries as tensors, for training and ranking alike.
+
+A user's history is cut into blocks of `stride` check-ins. A window is one block and the `history - 1` check-ins
+before it, and it serves every query whose last check-in lies in that block. So what a query sees depends on
+nothing but its own history, provided that the network lets no step read a later one.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from nextplace.arrays import Ints, spans
+from nextplace.geo import haversine_km, points_km
+from nextplace.log import NO_TIME, Log, Queries
+from nextplace.models.neural.settings import NeuralSettings
+from nextplace.models.neural.vocabulary import Vocabulary
+from nextplace.sessions import session_starts
+
+UNKNOWN_KM = 5.0
+"""Stands in for a distance to or from a place without a position."""
+
+SESSION_LENGTHS = (3, 10)
+"""Sessions are padded in groups, split at these lengths, since most are short and a few are long."""
+
+
+class Clock(NamedTuple):
+    """Local times."""
+
+    seconds: Tensor  # int64, since 1970 on the local clock
+
+    @property
+    def hour(self) -> Tensor:
+        return self.seconds // 3600 % 24
+
+    @property
+    def weekday(self) -> Tensor:
+        """Monday is 0."""
+        return (self.seconds // 86400 + 3) % 7
+
+    @property
+    def hour_of_week(self) -> Tensor:
+        return 24 * self.weekday + self.hour
+
+    @property
+    def slot48(self) -> Tensor:
+        """The hour, plus 24 at weekends."""
+        return self.hour + 24 * (self.weekday >= 5)
+
+    @property
+    def month(self) -> Tensor:
+        """January is 0."""
+        months = self.seconds.cpu().numpy().astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
+        return torch.as_tensor(months % 12, device=self.seconds.device)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """B windows of up to L steps, oldest first and padded on the right, and the T targets that they serve."""
+
+    user: Tensor  # [B]
+    # By step, [B, L]
+    real: Tensor  # False on padding
+    place: Tensor
+    category: Tensor
+    clock: Clock
+    hours: Tensor  # since the window's first step
+    gap_hours: Tensor  # since the step before, like gap_km; 0 at a history's first check-in
+    gap_km: Tensor
+    point: Tensor  # [B, L, 3], for `Network.km`
+    opened: Tensor  # the first step of this step's session
+    # By target, [T]
+    window: Tensor
+    last: Tensor  # the last step that the target may see
+    target_clock: Clock  # without a target time: the last check-in's, plus the user's median gap
+    target_gap_hours: Tensor
+    # Where things came from
+    queries: Ints  # [T]
+    visits: Ints  # [B, L], into the queries' `history`
+
+    def at_targets(self, by_step: Tensor) -> Tensor:
+        """[B, L, ...] -> [T, ...], taken at each target's last step."""
+        return by_step.flatten(0, 1).index_select(0, self.window * by_step.shape[1] + self.last)
+
+    def latest(self, by_step: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """Each target's last `count` steps, [T, count, ...], padded on the left, and which are real."""
+        steps = self.last[:, None] + torch.arange(1 - count, 1, device=self.last.device)
+        return by_step[self.window[:, None], steps.clamp(min=0)], steps >= 0
+
+    @property
+    def target_user(self) -> Tensor:
+        return self.user[self.window]
+
+    @property
+    def steps(self) -> Tensor:
+        return torch.arange(self.real.shape[1], device=self.real.device)
+
+    @property
+    def before_session(self) -> Tensor:
+        """[B, L, L]: whether step j comes before the session of step i."""
+        return self.steps < self.opened[..., None]
+
+    @cached_property
+    def sessions(self) -> list[tuple[Tensor, Tensor]]:
+        """Groups of sessions: their steps, [S, W] into the flattened [B * L], and which of those are real."""
+        first = (self.opened + self.real.shape[1] * torch.arange(len(self.user)).to(self.user)[:, None])[
+            self.real
+        ]
+        first, length = first.unique_consecutive(return_counts=True)
+        group = torch.bucketize(length, length.new_tensor(SESSION_LENGTHS))
+        groups = []
+        for members in (group == number for number in group.unique()):
+            within = self.steps[: int(length[members].max())]
+            real = within < length[members, None]
+            groups.append((first[members, None] + within * real, real))
+        return groups
+
+
+class Batcher:
+    """Serves those of the queries that have a history."""
+
+    def __init__(
+        self,
+        log: Log,
+        queries: Queries,
+        vocabulary: Vocabulary,
+        settings: NeuralSettings,
+        device: torch.device,
+    ) -> None:
+        self._queries, self._vocabulary, self._device = queries, vocabulary, device
+        self._categories = vocabulary.category_numbers(log)
+        asked = np.flatnonzero(queries.stop > queries.start)
+        self._asked = asked[np.lexsort((queries.stop[asked], queries.user[asked], queries.start[asked]))]
+        start, stop, user = (column[self._asked] for column in (queries.start, queries.stop, queries.user))
+        block = (stop - 1 - start) // settings.stride * settings.stride
+        self._low = start + np.maximum(block - settings.history + 1, 0)
+        changes = np.diff(np.stack([start, user, block]), prepend=-1).any(axis=0)
+        self._first = np.flatnonzero(changes)  # by window: its first target, in the order of `_asked`
+        self._targets = np.diff(self._first, append=len(start))
+        self._length = (stop - self._low)[self._first + self._targets - 1]
+        self._opened = session_starts(queries.history.time, start, stop, settings.hour_gap)
+
+    def __len__(self) -> int:
+        return len(self._asked)
+
+    def in_order(self, size: int) -> Iterator[Batch]:
+        """Batches of at most `size` targets."""
+        windows = np.argsort(self._length, kind="stable")
+        return (self._batch(*part) for part in self._cut(windows, size))
+
+    def shuffled(self, size: int, random: np.random.Generator) -> Iterator[Batch]:
+        """Batches in random order. Short windows go together, so that little is padding."""
+        length_class = np.ceil(np.log(self._length) / np.log(4))
+        parts = self._cut(np.argsort(length_class + random.random(len(length_class))), size)
+        return (self._batch(*parts[number]) for number in random.permutation(len(parts)))
+
+    def _cut(self, windows: Ints, size: int) -> list[tuple[Ints, Ints]]:
+        targets = spans(self._first[windows], self._targets[windows])
+        owner = np.repeat(windows, self._targets[windows])
+        count = -(-len(targets) // size)
+        parts = (np.array_split(column, count) if count else [] for column in (targets, owner))
+        return list(zip(*parts, strict=True))
+
+    def _batch(self, targets: Ints, owner: Ints) -> Batch:
+        queries, history, vocabulary = self._queries, self._queries.history, self._vocabulary
+        windows, window = np.unique(owner, return_inverse=True)
+        asked, leader = self._asked[targets], self._asked[self._first[windows]]
+        low, length = self._low[self._first[windows], None], self._length[windows, None]
+        real = np.arange(length.max()) < length
+        visits = low + np.minimum(np.arange(length.max()), length - 1)
+        before = np.maximum(visits - 1, queries.start[leader, None])
+
+        time, lat, lon = history.time[visits], history.lat[visits], history.lon[visits]
+        km = np.nan_to_num(haversine_km(history.lat[before], history.lon[before], lat, lon), nan=UNKNOWN_KM)
+        user, last = vocabulary.user_numbers(queries.user[leader]), queries.stop[asked] - 1
+        guess = history.time[last] + vocabulary.median_gap[user[window]].astype(np.int64)
+        at = np.where(queries.at[asked] == NO_TIME, guess, queries.at[asked])
+        category = self._categories[np.minimum(history.category[visits], len(self._categories) - 1)]
+
+        def tensor(values: NDArray[Any]) -> Tensor:
+            kind = torch.float32 if values.dtype.kind == "f" else None
+            return torch.as_tensor(values, dtype=kind, device=self._device)
+
+        return Batch(
+            user=tensor(user),
+            real=tensor(real),
+            place=tensor(vocabulary.place_numbers(history.place[visits]) * real),
+            category=tensor(category * real),
+            clock=Clock(tensor(time + 60 * history.offset[visits].astype(np.int64))),
+            hours=tensor((time - time[:, :1]) / 3600),
+            gap_hours=tensor((time - history.time[before]) / 3600),
+            gap_km=tensor(np.where(before < visits, km, 0)),
+            point=tensor(points_km(lat, lon)),
+            opened=tensor(np.maximum(self._opened[visits] - low, 0)),
+            window=tensor(window),
+            last=tensor(last - low[window, 0]),
+            target_clock=Clock(tensor(at + 60 * queries.offset[asked].astype(np.int64))),
+            target_gap_hours=tensor(np.maximum(at - history.time[last], 0) / 3600),
+            queries=asked,
+            visits=visits,
+        )

@@ -1,0 +1,58 @@
+"""A fit's progress on disk: numbers only, readable by its owner alone, and replaced in one step."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from nextplace.errors import NextplaceError
+from nextplace.models.contract import Training
+from nextplace.models.neural.network import Network
+from nextplace.progress import notice
+from nextplace.writing import replacing
+
+MARK = "nextplace checkpoint"
+FORMAT = 1
+
+
+class Checkpoint:
+    def __init__(self, path: Path, network: Network[Any], training: Training) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._path, log = path, training.log
+        job = (FORMAT, type(network).__name__, network.settings.model_dump_json(), training.seed)
+        digest = hashlib.sha256(repr(job).encode())
+        rows = (log.user, log.place, log.time, log.offset, training.held_out, training.targets)
+        for array in (*rows, log.friendships, *vars(network.vocabulary).values()):
+            digest.update(np.ascontiguousarray(array).tobytes())
+        self._job = digest.hexdigest()
+
+    def read(self) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
+        """What this same job last wrote, if anything."""
+        if not self._path.exists():
+            return None
+        foreign = NextplaceError(f"{self._path} is not a checkpoint. Move it away, or choose another path.")
+        try:
+            with safe_open(self._path, "pt") as file:
+                notes = file.metadata() or {}
+                if MARK not in notes:
+                    raise foreign
+                if notes[MARK] != self._job:
+                    notice(f"Starting afresh: {self._path} is from other data, settings or seed.")
+                    return None
+                names = file.keys()
+                return {name: file.get_tensor(name).clone() for name in names}, json.loads(notes["progress"])
+        except SafetensorError:
+            raise foreign from None
+
+    def write(self, tensors: dict[str, Tensor], progress: dict[str, Any]) -> None:
+        copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
+        with replacing(self._path) as file:
+            file.write(save(copies, {MARK: self._job, "progress": json.dumps(progress)}))
+
+    def remove(self) -> None:
+        self._path.unlink(missing_ok=True)

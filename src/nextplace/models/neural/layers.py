@@ -1,0 +1,107 @@
+"""Building blocks. Whatever a network keeps by user or place goes in a `Table` or `Links`, to be forgettable."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from nextplace.arrays import Ints
+from nextplace.models.neural.batches import Batch
+from nextplace.models.neural.settings import NeuralSettings
+from nextplace.models.neural.vocabulary import Axis, Vocabulary
+
+
+class Table(nn.Embedding):
+    """A learned row for each user, place or category. Row 0 is the mean user, or else zero."""
+
+    def __init__(self, vocabulary: Vocabulary, axis: Axis, width: int, std: float = 0.1) -> None:
+        super().__init__(vocabulary.rows(axis), width, padding_idx=0)
+        self.axis = axis
+        self.weight.data.mul_(std)
+
+
+class Links(nn.Module):
+    """A fixed list for each user or place, of up to `width` others of its kind, padded with 0."""
+
+    lists: Tensor
+
+    def __init__(self, vocabulary: Vocabulary, axis: Axis, width: int) -> None:
+        super().__init__()
+        self.axis = axis
+        self.register_buffer("lists", torch.zeros(vocabulary.rows(axis), width, dtype=torch.int32))
+
+    def fill(self, source: Ints, target: Ints) -> None:
+        """Link each source to its first `width` targets."""
+        order = np.argsort(source, kind="stable")
+        source, target = source[order], target[order]
+        column = np.arange(len(source)) - np.searchsorted(source, source)
+        lists = np.zeros(self.lists.shape, np.int32)
+        fits = column < lists.shape[1]
+        lists[source[fits], column[fits]] = target[fits]
+        self.lists.copy_(torch.from_numpy(lists))
+
+    def forward(self, numbers: Tensor) -> Tensor:
+        return self.lists[numbers].long()
+
+
+class Prior(nn.Module):
+    """A fixed addition to each place's score: its log share of the visits under `popularity_prior`, else 0."""
+
+    by_place: Tensor
+
+    def __init__(self, vocabulary: Vocabulary, settings: NeuralSettings) -> None:
+        super().__init__()
+        by_place = torch.from_numpy(vocabulary.log_popularity * np.float32(settings.popularity_prior))
+        self.register_buffer("by_place", by_place, persistent=False)
+
+    def forward(self, places: Tensor) -> Tensor:
+        return self.by_place[places]
+
+
+class Output(nn.Module):
+    """The layer `W x + b` over places. Under `tie_output`, W is the place table times a learned matrix."""
+
+    def __init__(self, vocabulary: Vocabulary, settings: NeuralSettings, width: int, places: Table) -> None:
+        super().__init__()
+        tied = settings.tie_output
+        self.project = nn.Linear(width, places.embedding_dim, bias=False) if tied else nn.Identity()
+        self.weights = places if tied else Table(vocabulary, "place", width, std=(3 * width) ** -0.5)
+        self.bias = Table(vocabulary, "place", 1, std=0)
+        self.prior = Prior(vocabulary, settings)
+
+    def forward(self, features: Tensor, places: Tensor) -> Tensor:
+        """[T, width] and [1 or T, n] -> [T, n]."""
+        features, weights = self.project(features), self.weights(places)
+        bias = self.bias(places)[..., 0] + self.prior(places)
+        if len(places) == 1:
+            return torch.addmm(bias, features, weights[0].T)
+        scores: Tensor = bias + (weights * features[:, None]).sum(-1)
+        return scores
+
+
+def masked_softmax(scores: Tensor, allowed: Tensor) -> Tensor:
+    """A softmax over the allowed entries of the last axis. Where none is allowed, all weights are 0."""
+    return scores.masked_fill(~allowed, torch.finfo(scores.dtype).min).softmax(-1) * allowed
+
+
+def attend(queries: Tensor, memory: Tensor, allowed: Tensor) -> tuple[Tensor, Tensor]:
+    """Unscaled dot-product attention of [..., Q, H] over [..., M, H]: the sums, and the weights [..., Q, M]."""
+    weights = masked_softmax(queries @ memory.mT, allowed)
+    return weights @ memory, weights
+
+
+def within_sessions(layer: Callable[[Tensor, Tensor], Tensor], inputs: Tensor, batch: Batch) -> Tensor:
+    """Run `layer(steps [S, W, D], real [S, W]) -> [S, W, H]` on each session alone: [B, L, D] -> [B, L, H]."""
+    flat = inputs.flatten(0, 1)
+    outputs = torch.cat(
+        [
+            layer(nn.functional.embedding(steps, flat), real)
+            .flatten(0, 1)
+            .index_select(0, real.flatten().nonzero()[:, 0])
+            for steps, real in batch.sessions
+        ]
+    )
+    origins = torch.cat([steps[real] for steps, real in batch.sessions])
+    by_step = outputs.new_zeros(len(flat), outputs.shape[1]).index_copy(0, origins, outputs)
+    return by_step.view(*inputs.shape[:2], -1)

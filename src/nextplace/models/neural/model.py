@@ -1,0 +1,116 @@
+"""The model contract, kept once for every network."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextplace.arrays import Arrays, Bools, renumbering
+from nextplace.log import NO_TIME, Log, Queries
+from nextplace.models.contract import EVERYWHERE, Model, Ranking, Scope, Training
+from nextplace.models.neural.batches import Batcher
+from nextplace.models.neural.hardware import CPU, choose_device, own_random_state, require_room, reseed
+from nextplace.models.neural.layers import Links, Table
+from nextplace.models.neural.network import Network, SettingsType
+from nextplace.models.neural.ranking import Lists
+from nextplace.models.neural.trainer import Record, Trainer
+from nextplace.models.neural.validation import batch_size
+from nextplace.models.neural.vocabulary import Vocabulary
+
+
+class NeuralModel(Model[SettingsType]):
+    """Rules for what the fit did not see:
+
+    - A new user, like a raw history, is read as the mean user with that history.
+    - A new place in a history has a zero vector, but its time, position and category count.
+    - A new place is recommended only after a refit.
+    - A query without any history gets the places most visited in training.
+    """
+
+    network_type: ClassVar[type[Network[Any]]]
+    network: Network[SettingsType]
+    record: Record
+    temperatures: list[float]  # without a target time, and with one
+    coverage: float
+
+    def fit(self, training: Training) -> None:
+        device, vocabulary = choose_device(training.device), Vocabulary.of(training)
+        require_room(self.network_type, self.settings, vocabulary, len(training.train_targets), device)
+        with own_random_state(device), torch.enable_grad():  # type: ignore[no-untyped-call]
+            reseed(training.seed % 2**63, device)
+            network = self.network_type(self.settings, vocabulary)
+            trainer = Trainer(network, training, device)
+            trainer.run()
+        self.network, self.record = network, trainer.record
+        self.temperatures = [trainer.validation.temperature(time_known) for time_known in (False, True)]
+        self.coverage = trainer.validation.coverage
+
+    def rank(self, log: Log, queries: Queries, k: int, scope: Scope = EVERYWHERE) -> Ranking:
+        vocabulary = self.network.vocabulary
+        lists = Lists(log, queries, k, scope, vocabulary)
+        places = torch.arange(1, vocabulary.rows("place"), device=self.network.place_point.device)
+        if not len(places):
+            return lists.ranking
+        size = batch_size(len(places))
+        for batch in self.batcher(log, queries).in_order(size):
+            temperature = torch.tensor(self.temperatures)[
+                (queries.at[batch.queries] != NO_TIME).astype(int), None
+            ]
+            lists.add(batch.queries, self.network.scores(batch, places).cpu() / temperature, self.coverage)
+        blank = np.flatnonzero(queries.stop == queries.start)
+        for which in (blank[start : start + size] for start in range(0, len(blank), size)):
+            popularity = torch.from_numpy(vocabulary.log_popularity[1:])
+            lists.add(which, popularity.expand(len(which), -1), self.coverage)
+        return lists.ranking
+
+    def batcher(self, log: Log, queries: Queries) -> Batcher:
+        return Batcher(log, queries, self.network.vocabulary, self.settings, self.network.place_point.device)
+
+    def forget(self, users: Bools, places: Bools) -> None:
+        vocabulary, kept = self.network.vocabulary.keeping(users, places)
+        weights = self._weights()
+        for name, module in self.network.named_modules(remove_duplicate=False):
+            if isinstance(module, Table):
+                weights[f"{name}.weight"] = weights[f"{name}.weight"][kept[module.axis]]
+            elif isinstance(module, Links):
+                lists = renumbering(kept[module.axis])[weights[f"{name}.lists"].numpy()[kept[module.axis]]]
+                # Closing the gaps leaves no sign of who was linked to the forgotten.
+                order = np.argsort(lists <= 0, axis=1, kind="stable")
+                weights[f"{name}.lists"] = torch.from_numpy(np.take_along_axis(lists.clip(0), order, axis=1))
+        self._rebuild(vocabulary, weights)
+
+    def arrays(self) -> Arrays:
+        weights = self._weights()
+        return {
+            **{f"vocabulary.{name}": array for name, array in vars(self.network.vocabulary).items()},
+            **{f"network.{name}": weights[name].numpy().copy() for name in self._distinct(self.network)},
+            "calibration": np.array([*self.temperatures, self.coverage]),
+        }
+
+    def restore(self, arrays: Arrays) -> None:
+        def part(prefix: str) -> Arrays:
+            return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
+
+        weights = {name: torch.tensor(array) for name, array in part("network.").items()}
+        self._rebuild(Vocabulary(**part("vocabulary.")), weights)
+        *self.temperatures, self.coverage = arrays["calibration"].tolist()
+
+    def _weights(self) -> dict[str, Tensor]:
+        return {name: value.to(CPU) for name, value in self.network.state_dict().items()}
+
+    def _rebuild(self, vocabulary: Vocabulary, weights: dict[str, Tensor]) -> None:
+        with own_random_state():
+            network = self.network_type(self.settings, vocabulary)
+        shared = self._distinct(network)
+        network.load_state_dict({alias: weights[name] for name in shared for alias in shared[name]})
+        network.settle()
+        self.network = network
+
+    @staticmethod
+    def _distinct(network: Network[Any]) -> dict[str, list[str]]:
+        """The names of the weights, each with all the names under which layers share it."""
+        names: dict[int, list[str]] = {}
+        for name, value in network.state_dict(keep_vars=True).items():
+            names.setdefault(id(value), []).append(name)
+        return {shared[0]: shared for shared in names.values()}

@@ -1,0 +1,87 @@
+"""What a neural model must supply: its equations, and its loss where that is not a softmax."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Generic, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from nextplace.geo import EARTH_RADIUS_KM, points_km
+from nextplace.models.neural.batches import UNKNOWN_KM, Batch
+from nextplace.models.neural.layers import Table
+from nextplace.models.neural.lessons import Lessons
+from nextplace.models.neural.settings import NeuralSettings
+from nextplace.models.neural.vocabulary import Vocabulary
+
+State = tuple[Tensor, ...]
+"""What scoring needs to know of a batch's targets."""
+
+SettingsType = TypeVar("SettingsType", bound=NeuralSettings)
+
+CHUNK_FLOATS = 1 << 21
+
+
+class Network(nn.Module, ABC, Generic[SettingsType]):
+    """The constructor may only declare shapes, from the settings and the vocabulary. It must not read a tensor."""
+
+    place_point: Tensor
+    betas = (0.9, 0.999)
+    pair_floats = 1
+    """The width of the tensors that `score` makes for each target and candidate, where it makes any."""
+
+    def __init__(self, settings: SettingsType, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        self.settings, self.vocabulary = settings, vocabulary
+        points = torch.from_numpy(points_km(vocabulary.lat, vocabulary.lon)).float()
+        self.register_buffer("place_point", points, persistent=False)
+
+    def prepare(self, lessons: Lessons) -> None:
+        """Take what is needed from the training rows, before the first step and on the CPU."""
+
+    @abstractmethod
+    def encode(self, batch: Batch) -> State:
+        """Read each window once. No target may depend on a step after its `last`."""
+
+    @abstractmethod
+    def score(self, state: State, places: Tensor) -> Tensor:
+        """[T, n] scores of candidates, which are [1, n] when all targets share them and otherwise [T, n]."""
+
+    def loss(self, batch: Batch, answer: Tensor, lessons: Lessons) -> Tensor:
+        """Cross-entropy over all places, or over a sample whose sum of exponentials is unbiased."""
+        rate = min(1, self.settings.softmax_places / lessons.places)
+        certain = torch.zeros(lessons.places + 1, dtype=torch.bool, device=answer.device)
+        certain[answer] = certain[batch.place] = True
+        drawn = certain | (torch.rand(len(certain), device=answer.device) < rate)
+        places = drawn[1:].nonzero()[:, 0] + 1
+        scores = self.score(self.encode(batch), places[None]) - math.log(rate) * ~certain[places]
+        return nn.functional.cross_entropy(scores, torch.searchsorted(places, answer))
+
+    def after_step(self) -> None:
+        """Restore any constraint on the weights. Gradients are off."""
+
+    def km(self, points: Tensor, places: Tensor) -> Tensor:
+        """Great-circle distances from points [T, 3] to places [1 or T, n]: the haversine, from the chord."""
+        chord = (points[:, None] - self.place_point[places]).square().sum(-1).sqrt()
+        arc = 2 * EARTH_RADIUS_KM * torch.asin((chord / (2 * EARTH_RADIUS_KM)).clamp(max=1))
+        return arc.nan_to_num(UNKNOWN_KM)
+
+    @torch.no_grad()
+    def settle(self) -> None:
+        """Get ready to answer. A user without a row is taken for the mean user."""
+        self.eval()
+        for table in self.modules():
+            if isinstance(table, Table) and table.axis == "user":
+                table.weight[0] = table.weight[1:].sum(0) / max(len(table.weight) - 1, 1)
+
+    @torch.no_grad()
+    def scores(self, batch: Batch, places: Tensor) -> Tensor:
+        """[T, n] scores of the places [n], a few at a time so that memory stays bounded."""
+        state = self.encode(batch)
+        size = max(1, CHUNK_FLOATS // (len(batch.last) * self.pair_floats))
+        return torch.cat([self.score(state, chunk[None]) for chunk in places.split(size)], dim=1)
+
+
+def bpr(scores: Tensor) -> Tensor:
+    """The pairwise ranking loss of [T, 1 + negatives] scores whose first column is the answer's."""
+    return nn.functional.softplus(scores[:, 1:] - scores[:, :1]).mean()

@@ -1,0 +1,77 @@
+"""Judging a network on a sample of the validation targets."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.optimize import minimize_scalar
+from torch import Tensor
+
+from nextplace.arrays import Ints
+from nextplace.log import NO_TIME
+from nextplace.models.contract import Training
+from nextplace.models.neural.batches import Batcher
+from nextplace.models.neural.network import Network
+
+SCORES_AT_ONCE = 1 << 22
+CALIBRATION_SCORES = 1 << 22
+COSTLY_PAIRS = 1 << 19
+"""How many scores to compute after an epoch when each needs its own pass through the network."""
+
+
+def batch_size(places: int) -> int:
+    """How many targets to score at once."""
+    return int(np.clip(SCORES_AT_ONCE // max(places, 1), 1, 512))
+
+
+class Validation:
+    def __init__(self, network: Network[Any], training: Training) -> None:
+        log, vocabulary = training.log, network.vocabulary
+        self._network, self._log = network, log
+        rows = np.random.default_rng(0).permutation(training.validation_targets)
+        learnable = vocabulary.visits[vocabulary.place_numbers(log.place[rows])] > 0
+        self.coverage = float((learnable.sum() + 1) / (len(rows) + 1))
+        """The share of next places that training had shown."""
+        rows = rows[learnable][: network.settings.validation_cases]
+        asked = log.ask_before(rows, time_known=True)
+        self._queries = asked.take(np.flatnonzero(asked.stop > asked.start))
+        self._answer = vocabulary.place_numbers(log.place[rows[asked.stop > asked.start]])
+        self._places = vocabulary.rows("place") - 1
+
+    def __len__(self) -> int:
+        return len(self._answer)
+
+    def mrr(self) -> float:
+        """Among all places or, where scores are costly, among the sample's answers."""
+        cases, places = len(self), np.arange(1, self._places + 1)
+        if self._network.pair_floats > 1 and cases * self._places > COSTLY_PAIRS:
+            cases = min(cases, int(COSTLY_PAIRS**0.5))
+            places = np.unique(self._answer[:cases])
+        ranks = [(scores >= true).sum(1).clamp(min=1) for scores, true in self._scored(cases, places)]
+        return float(torch.cat(ranks).double().reciprocal().mean())
+
+    def temperature(self, time_known: bool) -> float:
+        """The divisor of the scores under which the answers are likeliest."""
+        if not len(self):
+            return 1.0
+        budget = CALIBRATION_SCORES // (1 if self._network.pair_floats == 1 else 4)
+        scored = self._scored(max(64, budget // self._places), np.arange(1, self._places + 1), time_known)
+        margins = torch.cat([scores - true for scores, true in scored])
+
+        def surprise(log_temperature: float) -> float:
+            # The small penalty keeps a handful of cases from choosing an extreme.
+            return float((margins / np.exp(log_temperature)).logsumexp(1).sum()) + log_temperature**2
+
+        return float(np.exp(minimize_scalar(surprise, bounds=(-4, 4), options={"xatol": 0.01}).x))
+
+    def _scored(self, cases: int, places: Ints, time_known: bool = True) -> Iterator[tuple[Tensor, Tensor]]:
+        network, device = self._network, self._network.place_point.device
+        queries = self._queries.take(slice(cases))
+        if not time_known:
+            queries = queries._replace(at=np.full(queries.size, NO_TIME))
+        batcher = Batcher(self._log, queries, network.vocabulary, network.settings, device)
+        for batch in batcher.in_order(batch_size(len(places))):
+            scores = network.scores(batch, torch.as_tensor(places, device=device)).cpu()
+            column = np.searchsorted(places, self._answer[batch.queries])
+            yield scores, scores.gather(1, torch.from_numpy(column)[:, None])
