@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from nextplace.arrays import UNKNOWN, Bools, Floats, Ints, Texts, renumbering
 
@@ -107,10 +109,23 @@ def coded(texts: Any) -> tuple[Ints, Texts]:
 
     Sorted order, unlike order of appearance, is the same whatever rows come later.
     """
-    code, found = pd.factorize(texts)
-    distinct = np.asarray(found, dtype=object)
-    order = np.argsort(distinct.astype(np.dtypes.StringDType()), kind="stable")
+    if isinstance(texts, pa.Array | pa.ChunkedArray):
+        code, found = numbered(texts)
+        distinct = np.asarray(found)
+    else:
+        code, values = pd.factorize(texts)
+        distinct = np.asarray(values, dtype=object)
+        found = pa.array(distinct)
+    order = np.asarray(pc.sort_indices(found))
     order = order[distinct[order] != ""]
     rank = np.full(len(distinct) + 1, UNKNOWN, np.int32)
     rank[order] = np.arange(len(order))
     return rank[code], distinct[order]
+
+
+def numbered(texts: Any) -> tuple[Ints, Any]:
+    """Number an Arrow column's texts in order of appearance. Returns the codes and the distinct texts."""
+    encoded = texts.dictionary_encode()
+    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
+    code = encoded.indices.fill_null(UNKNOWN) if encoded.null_count else encoded.indices
+    return np.asarray(code), encoded.dictionary

@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 import typer
 
+from nextplace.cli.download import download
+from nextplace.cli.inspect import inspect
 from nextplace.errors import NextplaceError
 
 app = typer.Typer(
@@ -16,7 +18,10 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-COMMANDS: list[Callable[..., None]] = []
+COMMANDS: list[Callable[..., None]] = [
+    inspect,
+    download,
+]
 for command in COMMANDS:
     app.command()(command)
 

@@ -1,0 +1,37 @@
+"""`nextplace inspect`."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nextplace.cli.options import AsJson, Files, Reading, with_reading
+from nextplace.errors import NextplaceError
+
+
+@with_reading
+def inspect(
+    files: Files,
+    reading: Reading,
+    as_json: AsJson = False,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the cleaned log here.")
+    ] = None,
+) -> None:
+    """Show how a file is read, what is dropped, and how predictable it looks."""
+    from nextplace import readers
+    from nextplace.writing import check_table_path, write_table
+
+    if output and check_table_path(output).exists():
+        inputs = [path for path in (*files, reading.friends, reading.places) if path and path.exists()]
+        if any(map(output.samefile, inputs)):
+            raise NextplaceError(
+                f"{output} is an input, and cleaning leaves things out. Choose another name."
+            )
+    found = readers.inspect(files, **reading.keywords)
+    found = replace(found, checkins=reading.cut(found.checkins))
+    if output:
+        write_table(found.checkins.to_frame(), output)
+    print(json.dumps(found.to_dict(), indent=2) if as_json else found)

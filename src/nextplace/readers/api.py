@@ -1,0 +1,126 @@
+"""The ways in: a whole log, later rows, a report, and a list of place ids."""
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from nextplace.checkins import Checkins
+from nextplace.errors import NextplaceError
+from nextplace.progress import notice
+from nextplace.readers.assembly import Assembly
+from nextplace.readers.cells import as_id
+from nextplace.readers.columns import candidates, plain
+from nextplace.readers.files import files_in, utf8
+from nextplace.readers.inspection import Inspection
+from nextplace.readers.lists import place_rows
+from nextplace.readers.options import Options
+from nextplace.readers.sources import tables_in
+
+if TYPE_CHECKING:
+    from nextplace.log import Log
+
+
+def read(
+    source: Any,
+    friends: Any = None,
+    *,
+    places: Any = None,
+    columns: Mapping[str, str] | None = None,
+    timezone: str | None = None,
+    day_first: bool | None = None,
+    strict: bool = False,
+) -> Checkins:
+    """Read check-ins.
+
+    Args:
+        source: A file, folder or archive, "-" for standard input, an open file, a list of dicts, or a pandas,
+            GeoPandas, Polars or Arrow table; or a list of files or tables. A `Checkins` passes through.
+        friends: Pairs of users, in any of those forms.
+        places: Places that exist whether or not anyone has visited them, in any of those forms.
+        columns: Which column holds what, such as `{"user": "customer"}`, where the names do not say.
+        timezone: The zone of times that have none. Without it they are local clock times.
+        day_first: How to read dates such as 01/02/2024, if the data cannot settle it.
+        strict: Stop at any unreadable row, instead of dropping up to 1% of rows.
+    """
+    options = Options(columns or {}, timezone, day_first, strict=strict)
+    return _read(Assembly(options), source, friends, places)
+
+
+def read_later(
+    source: Any,
+    log: "Log",
+    *,
+    remembered: Mapping[str, Any] | None = None,
+    one_person: bool = False,
+    strict: bool = False,
+    friends: Any = None,
+    places: Any = None,
+    columns: Mapping[str, str] | None = None,
+    timezone: str | None = None,
+    day_first: bool | None = None,
+) -> Checkins:
+    """Read rows that follow a log: positions land in its places, and its places lend their time zones.
+
+    `remembered` is the `reading` of the log's own `Checkins`, whose options hold unless others are given.
+    With `one_person` the user column is optional. Unlike `read`, this may return no rows.
+    """
+    before = remembered or {}
+    options = Options(
+        columns or {},
+        timezone or before.get("timezone"),
+        before.get("day_first") if day_first is None else day_first,
+        inherited={} if strict else before.get("columns", {}),
+        one_person=one_person,
+        strict=strict,
+    )
+    return _read(Assembly(options, log), source, friends, places)
+
+
+def inspect(
+    source: Any,
+    friends: Any = None,
+    *,
+    places: Any = None,
+    columns: Mapping[str, str] | None = None,
+    timezone: str | None = None,
+    day_first: bool | None = None,
+) -> Inspection:
+    """Read as `read` does, and tell what was understood and what was dropped."""
+    if isinstance(source, Checkins):
+        return Inspection(read(source, friends, places=places))
+    assembly = Assembly(Options(columns or {}, timezone, day_first))
+    checkins = assembly.read(source, friends, places, find_duplicates=True)
+    return Inspection(checkins, assembly.accounts + assembly.others, assembly.local_times, assembly.notes)
+
+
+def read_place_ids(source: Any) -> list[str]:
+    """The ids in a table that has a place column, or in a text file with one on each line."""
+    ids: list[str] = []
+    for file in files_in(source):
+        lines = [] if file.is_binary else [as_id(line) for line in utf8(file)[0].decode().splitlines()]
+        lines = list(filter(None, lines))
+        if file.is_binary or (lines and _opens_table(lines[0])):
+            for table in tables_in(file, ["id"], file.name):
+                ids += place_rows(table, Options())["place"].to_pylist()
+        else:
+            ids += [line[1:-1] if line[0] == line[-1] == '"' else line for line in lines]
+    return list(dict.fromkeys(ids))
+
+
+def _opens_table(line: str) -> bool:
+    names = re.split(r"[,;\t|]", line)
+    return line[0] in "[{" or "id" in map(plain, names) or "place" in candidates(names)
+
+
+def _read(assembly: Assembly, source: Any, friends: Any, places: Any) -> Checkins:
+    if isinstance(source, Checkins):
+        if friends is not None or places is not None:
+            raise NextplaceError(
+                "These check-ins are already read. Give friends and places when reading them."
+            )
+        return source
+    checkins = assembly.read(source, friends, places)
+    if not assembly.options.strict:
+        for message in assembly.warnings():
+            notice("%s", message)
+    return checkins

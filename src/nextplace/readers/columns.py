@@ -1,0 +1,97 @@
+"""Which column holds what."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
+
+from nextplace.errors import NextplaceError
+from nextplace.readers.account import shown
+
+# Names are compared by `plain`. Those after the bar count only when none before it is present.
+_SPELLINGS = {
+    "user": "user userid uid person personid customer customerid visitor visitorid member memberid usrid "
+    "userid1 user1 usera | username deviceid device clientid accountid individualid participantid",
+    "place": "place placeid venue venueid poi poiid locationid locid spotid storeid shopid businessid "
+    "| location loc spot store shop itemid siteid",
+    "time": "time timestamp datetime checkintime checkintimestamp checkedinat visittime visitedat utctime "
+    "timeutc utctimestamp timestamputc datetimeutc localtime timestampms unixtime epoch ts startedat "
+    "starttime arrivaltime arrivedat | createdat trackedat recordedat",
+    "date": "date checkindate visitdate localdate utcdate | day",
+    "lat": "lat latitude venuelat venuelatitude placelat poilat locationlat locationlatitude",
+    "lon": "lon lng long longitude venuelon venuelng venuelongitude placelon placelng poilon poilng "
+    "locationlon locationlng locationlongitude",
+    "point": "point geom geometry | coordinates wkt center",
+    "category": "category categoryname venuecategory venuecategoryname placecategory poicategory poicatname "
+    "| categoryid venuecategoryid cat placetype venuetype",
+    "name": "placename venuename poiname locationname spotname storename shopname businessname | name",
+    "utc_offset_minutes": "utcoffsetminutes utcoffset timezoneoffset tzoffset offsetminutes "
+    "timezoneoffsetminutes",
+    "session": "session sessionid | trajectoryid trajid trailid",
+    "split": "split",
+    "end": "finishedat endedat endtime leavingdatetime departuretime leftat",
+    "friend": "friend friendid userid2 user2 userb",
+}
+ROLES = tuple(_SPELLINGS)
+_MEANING = {
+    spelling: (role, tier)
+    for role, spellings in _SPELLINGS.items()
+    for tier, group in enumerate(spellings.split("|"))
+    for spelling in group.split()
+}
+
+
+@lru_cache(maxsize=4096)
+def plain(name: str) -> str:
+    """A column's name without case, punctuation, a RecBole type or a unit of angle."""
+    bare = re.sub(r":(token|float)(_seq)?$|[(\[](°|deg|degrees)[)\]]$", "", name.strip().casefold())
+    return re.sub(r"[\W_]", "", bare)
+
+
+def recognised(names: Iterable[str], named: Collection[str] = ()) -> int:
+    """How many of these names mean something, counting those that the caller `named`."""
+    known = {plain(name) for name in named}
+    return sum(name in _MEANING or name in known for name in {plain(name[:100]) for name in names})
+
+
+def candidates(names: Sequence[str]) -> dict[str, list[int]]:
+    """For each role, the positions of the columns that have the best claim to it."""
+    claims: dict[str, dict[int, list[int]]] = {}
+    for position, name in enumerate(names):
+        if meaning := _MEANING.get(plain(name)):
+            claims.setdefault(meaning[0], {}).setdefault(meaning[1], []).append(position)
+    return {role: tiers[min(tiers)] for role, tiers in claims.items()}
+
+
+def assign(
+    names: Sequence[str], roles: Collection[str], given: Mapping[str, str], implied: Mapping[str, str]
+) -> dict[str, int]:
+    """The position of each role's column. `given` names must exist; `implied` ones count where they do."""
+    present = {plain(name) for name in names} | {""}
+    stated = {role: name for role, name in implied.items() if plain(name) in present} | dict(given)
+    found = {role: _named(names, str(name)) for role, name in stated.items() if role in roles and name != ""}
+    taken = {position for positions in found.values() for position in positions}
+    free = ["" if position in taken else name for position, name in enumerate(names)]
+    found |= {role: each for role, each in candidates(free).items() if role in roles and role not in stated}
+    if "lat" in found and "lon" in found:
+        found.pop("point", None)
+    for role, positions in found.items():
+        if len(positions) > 1:
+            rivals = [names[position] for position in positions]
+            cure = f"Choose one, as in --column {role}={shown(rivals[0])}."
+            raise NextplaceError(
+                f"the columns {' and '.join(map(shown, rivals))} could each be the {role}. "
+                + (cure if len(set(rivals)) == len(rivals) else "Rename or remove one.")
+            )
+    return {role: positions[0] for role, positions in found.items()}
+
+
+def listing(names: Sequence[str]) -> str:
+    return f"Its columns are {', '.join(map(shown, names[:20]))}{', ...' * (len(names) > 20)}."
+
+
+def _named(names: Sequence[str], wanted: str) -> list[int]:
+    exact = [position for position, name in enumerate(names) if name == wanted]
+    positions = exact or [position for position, name in enumerate(names) if plain(name) == plain(wanted)]
+    if not positions:
+        raise NextplaceError(f"it has no column {shown(wanted)}. {listing(names)}")
+    return positions

@@ -1,0 +1,130 @@
+"""CSV, TSV and their kin."""
+
+import csv
+import re
+from collections.abc import Collection
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+
+from nextplace.readers import layouts
+from nextplace.readers.account import Account
+from nextplace.readers.cells import matches
+from nextplace.readers.header import HEAD_ROWS, Header, find_header
+from nextplace.readers.limits import ROW_BYTES
+from nextplace.readers.table import Table, check_width
+from nextplace.writing import formula_like
+
+_SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
+_HEAD_BYTES = 100_000  # less than the csv module's limit on a field
+_OPEN_QUOTE = 'a quotation mark opens a field and is not closed. Close it, or write it as "" inside quotes.'
+
+
+def read_delimited(data: bytes, source: str, encoding: str, named: Collection[str]) -> Table:
+    head = data[:_HEAD_BYTES].splitlines(keepends=True)
+    found = {separator: _header(head, separator, named) for separator in _SEPARATORS}
+    if any(len(found[separator][0].names) > 1 for separator in found if separator != " "):
+        del found[" "]
+    separator = max(found, key=lambda each: found[each][0].evidence)
+    header, lines = found[separator]
+    account = Account(source, f"text with {_SEPARATORS[separator]}, {encoding}")
+    if not header.names:
+        raise account.error("it is empty.")
+    if b"\0" in b"".join(head[: lines or 1]):
+        raise account.error("it is not a table, or is UTF-16 with no byte-order mark. Save it as UTF-8 CSV.")
+    check_width(len(header.names), account)
+    start = sum(map(len, head[:lines]))
+    body = memoryview(data)[start:]
+    quoted = b'"' in data and not (header.layout is not layouts.TABLE and not head[lines].startswith(b'"'))
+    if quoted and separator == "," and b', "' in b"".join(head) and b", " in head[max(lines - 1, 0)]:
+        body = memoryview(re.sub(rb'("[^"]*")|(?<=,) +(?=")', rb"\1", body))  # Arrow cannot skip the spaces
+
+    cells, rows = _parse(body, header, separator, quoted, account)
+    if b"'" in data:
+        cells = [_unguarded(column) for column in cells]
+    return Table(account, header.names, cells, rows, header.layout, from_text=True)
+
+
+def _header(head: list[bytes], separator: str, named: Collection[str]) -> tuple[Header, int]:
+    """The header under this separator, and how many lines come before the data."""
+    lines = (line.decode(errors="replace") for line in head)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows, ends = [], [0]
+    for row in islice(reader, HEAD_ROWS):
+        rows.append(row)
+        ends.append(reader.line_num)
+    header = find_header(rows, named)
+    return header, ends[header.start]
+
+
+def _parse(
+    body: Any, header: Header, separator: str, quoted: bool, account: Account
+) -> tuple[list[Any], Any]:
+    """The columns, and each row's number. Rows of the wrong width go to the account."""
+    width = len(header.names)
+    keys = [str(position) for position in range(width)]
+    swallowed = rf"[\r\n]([^\r\n{separator}]*[{separator}]){{{max(width - 1, 1)}}}"
+    blank: list[int] = []
+    ragged: list[int] = []
+    widths: list[int] = []
+    unclosed: list[int] = []
+
+    def set_aside(row: Any) -> str:
+        if row.text.strip(' \t\r\n"\x1a' + separator):
+            ragged.append(row.number)
+            widths.append(row.actual_columns)
+            if re.search(r"[\r\n].", row.text):
+                unclosed.append(row.number)
+        else:
+            blank.append(row.number)
+        return "skip"
+
+    cells = [pa.array([], pa.string())] * width
+    try:
+        if len(body):
+            cells = arrow_csv.read_csv(
+                pa.BufferReader(body),
+                # With threads, Arrow does not know the numbers of the rows that it sets aside.
+                arrow_csv.ReadOptions(column_names=keys, use_threads=False, block_size=ROW_BYTES),
+                arrow_csv.ParseOptions(
+                    delimiter=separator,
+                    quote_char=quoted and '"',
+                    newlines_in_values=quoted,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=set_aside,
+                ),
+                arrow_csv.ConvertOptions(
+                    column_types=dict.fromkeys(keys, pa.string()), strings_can_be_null=True, null_values=[""]
+                ),
+            ).columns
+    except pa.ArrowInvalid:
+        raise account.error(
+            f"a row is longer than {ROW_BYTES:,} bytes, which is the limit. Is a quotation mark unclosed?"
+        ) from None
+
+    aside = np.array(blank + ragged, np.int64)
+    numbers = np.arange(header.start + 1, header.start + 1 + len(cells[0]) + len(aside), dtype=np.int32)
+    rows = np.delete(numbers, aside - 1)
+    for column in cells if quoted else ():
+        unclosed += (rows[matches(column.fill_null(""), swallowed)][:1] - header.start).tolist()
+    if unclosed:
+        raise account.error(_OPEN_QUOTE, header.start + min(unclosed))
+    account.rows += len(aside)
+    account.drop("blank row", numbers[aside[: len(blank)] - 1])
+    if ragged:
+        wrong = numbers[aside[len(blank) :] - 1]
+        account.drop("wrong number of fields", wrong)
+        account.blame(wrong, f"it has {widths[0]} field{'s' * (widths[0] != 1)} where others have {width}.")
+    return cells, rows
+
+
+def _unguarded(column: Any) -> Any:
+    """Text without the apostrophe that kept a spreadsheet from running it."""
+    marked = pc.starts_with(column, "'")
+    if not pc.any(marked).as_py():
+        return column
+    return pc.if_else(pc.and_(marked, formula_like(column)), pc.utf8_slice_codeunits(column, 1), column)

@@ -1,0 +1,133 @@
+"""JSON: lines of records, arrays of them, GeoJSON and scikit-mobility's files."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nextplace.readers.account import Account
+from nextplace.readers.exports import dig, read_export
+from nextplace.readers.limits import JSON_DEPTH
+from nextplace.readers.table import Table, check_width, from_records
+
+LINE_SUFFIXES = (".jsonl", ".ndjson")
+_BATCH_LINES = 50_000
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}\n'))
+
+# Numbers stay as they are written, since a long id would lose digits as a float.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
+
+
+def read_json(data: bytes, source: str, suffix: str) -> Table:
+    account = Account(source, "JSON")
+    first, _, rest = data.lstrip()[:1_000_000].replace(b"\r", b"\n").partition(b"\n")
+    one_a_line = first.rstrip().endswith(b"}") and rest.lstrip().startswith(b"{")
+    if not first.startswith(b"[") and (one_a_line or suffix in LINE_SUFFIXES):
+        table = _lines(data, account)
+    else:
+        table = _document(_decoded(data, account), account)
+    table.from_text = True
+    return table
+
+
+def _decoded(data: bytes, account: Account) -> Any:
+    _check_depth(data, account, by_line=False)
+    try:
+        return _DECODER.decode(data.decode())
+    except json.JSONDecodeError as error:
+        raise account.error(f"it is not valid JSON at line {error.lineno}: {error.msg}.") from None
+
+
+def _document(document: Any, account: Account) -> Table:
+    if export := read_export(document, account):
+        return export
+    if isinstance(document, list) and len(document) == 4 and "TrajDataFrame" in str(document[0])[:100]:
+        document = _decoded(str(document[1]).encode(errors="replace"), account)
+    records = document
+    if isinstance(dig(document, "features"), list):
+        records = [
+            _flat(dig(feature, "properties") or {})
+            | {"point": _point(dig(feature, "geometry", "coordinates"))}
+            for feature in document["features"]
+        ]
+    elif isinstance(dig(document, "columns"), list) and isinstance(dig(document, "data"), list):
+        names = list(map(str, document["columns"]))
+        records = [
+            dict(zip(names, row, strict=False)) if isinstance(row, list) else row for row in document["data"]
+        ]
+    elif isinstance(document, dict):
+        lists = [value for value in document.values() if isinstance(dig(value, 0), dict)]
+        records = lists[0] if len(lists) == 1 else [document]
+    if not isinstance(records, list):
+        raise account.error("it should hold objects with fields such as user, place and time.")
+    return from_records([_flat(each) if isinstance(each, dict) else each for each in records], account)
+
+
+def _lines(data: bytes, account: Account) -> Table:
+    account.format = "JSON Lines"
+    _check_depth(data, account, by_line=True)
+    records = _records(data, account)
+    parts = []
+    while batch := dict(islice(records, _BATCH_LINES)):  # so that few rows at a time are Python objects
+        parts.append(from_records(list(batch.values()), account, np.array(list(batch))))
+    if not parts:
+        account.judge(strict=True)
+        raise account.error("it is empty.")
+    whole = pa.concat_tables([pa.table(part.cells, part.names) for part in parts], promote_options="default")
+    check_width(whole.num_columns, account)
+    rows = np.concatenate([part.rows for part in parts])
+    account.rows -= len(rows)
+    not_scalar = {name: row for part in parts[::-1] for name, row in part.not_scalar.items()}
+    return Table(account, whole.column_names, whole.columns, rows, not_scalar=not_scalar)
+
+
+def _records(data: bytes, account: Account) -> Iterator[tuple[int, dict[str, Any]]]:
+    broken = []
+    for number, line in enumerate(data.splitlines(), 1):
+        try:
+            record = _DECODER.decode(line.decode()) if line.strip() else {}
+        except json.JSONDecodeError:
+            record = None
+        if not isinstance(record, dict):
+            broken.append(number)
+        elif record:
+            yield number, _flat(record)
+    account.rows += len(broken)
+    account.drop("not a JSON object", np.array(broken))
+    account.blame(np.array(broken), "it is not a valid JSON object.")
+
+
+def _flat(record: Any) -> dict[str, Any]:
+    """A record with `{"venue": {"id": 1}}` as `{"venue.id": 1}`."""
+    flat = {}
+    for key, value in record.items() if isinstance(record, dict) else ():
+        if isinstance(value, dict):
+            flat |= {f"{key}.{inner}": each for inner, each in _flat(value).items()}
+        else:
+            flat[key] = _point(value) if key == "coordinates" else value
+    return flat
+
+
+def _point(coordinates: Any) -> Any:
+    return f"[{', '.join(map(str, coordinates))}]" if isinstance(coordinates, list) else coordinates
+
+
+def _check_depth(data: bytes, account: Account, by_line: bool) -> None:
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in data else data
+    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
+
+    def running(steps: Any) -> Any:
+        """The sum so far; or in this line, so that one broken line does not spoil the next."""
+        total = np.cumsum(steps, dtype=np.int32)
+        if by_line:
+            ends = np.flatnonzero(marks == ord("\n"))
+            total -= np.repeat(np.append(0, total[ends]), np.diff(ends, prepend=0, append=len(marks)))
+        return total
+
+    outside = running(marks == ord('"')) % 2 == 0
+    steps = np.isin(marks, list(b"[{")).astype(np.int8) - np.isin(marks, list(b"]}"))
+    if running(steps * outside).max(initial=0) > JSON_DEPTH:
+        raise account.error(f"its JSON is nested more than {JSON_DEPTH} deep, which is the limit.")

@@ -1,0 +1,48 @@
+"""Where a table starts among the first rows of a text file or sheet, and what its columns are called."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from nextplace.readers import layouts
+from nextplace.readers.cells import as_id
+from nextplace.readers.columns import recognised
+
+HEAD_ROWS = 50
+
+
+class Header(NamedTuple):
+    evidence: tuple[int, int]  # how sure it is: names that mean something, then width
+    start: int  # how many rows come before the data
+    names: list[str]
+    layout: layouts.Layout = layouts.TABLE
+
+
+def find_header(rows: Sequence[Sequence[str]], named: Collection[str]) -> Header:
+    """The row that names the most known columns, passing over titles; or else a layout with no header."""
+    filled = [number for number, row in enumerate(rows) if any(map(str.strip, row))]
+    if not filled:
+        return Header((0, 0), len(rows), [])
+    best = max(filled, key=lambda number: recognised(rows[number], named))
+    known = recognised(rows[best], named)
+    width = Counter(len(rows[number]) for number in filled).most_common(1)[0][0]
+    first = next(number for number in filled if len(rows[number]) == width)
+
+    if named and all(name.isdigit() for name in named) and not set(named) <= set(rows[best]):
+        return Header((0, width), first, [str(number + 1) for number in range(width)])
+    if known < 2 and (published := layouts.by_shape(rows)):
+        return Header((len(published[0]), width), first, *published)
+    if known < 2:
+        best = first
+        if width == 2 and not recognised(rows[first], named) and not layouts.by_header(rows[first]).holds:
+            return Header((0, width), first, ["user", "friend"], layouts.PAIRS)
+    names = [as_id(name) for name in rows[best]]
+    # Some programs end the header with a separator, or each row but the header.
+    below = [row for row in rows[best + 1 :] if len(row) == width]
+    if (
+        below
+        and not any(names[width:])
+        and not any(cell.strip() for row in below for cell in row[len(names) :])
+    ):
+        names = (names + [""] * width)[:width]
+    return Header((known if known > 1 else 0, width), best + 1, names)

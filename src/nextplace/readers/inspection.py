@@ -1,0 +1,95 @@
+"""What was understood of a source, what was left out, and the facts that matter for prediction."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from nextplace.checkins import Checkins
+from nextplace.readers.account import Account, Tally
+from nextplace.terminal import printable
+
+_FILES_SHOWN = 10
+
+
+@dataclass(frozen=True, repr=False)
+class Inspection:
+    """Print it, or take `to_dict()` for JSON."""
+
+    checkins: Checkins
+    files: list[Account] = field(default_factory=list)
+    local_times: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        log = self.checkins
+        per_user = np.bincount(log.user)
+        per_user = per_user[per_user > 0]
+        visited = np.flatnonzero(np.bincount(log.place))
+        previous = log.previous_rows()
+        pairs = np.sort(log.user.astype(np.int64) << 32 | log.place)
+        size = max(len(log), 1)
+        first, last = (
+            (f"{np.datetime64(int(t), 's')}Z" for t in log.time[[0, -1]]) if len(log) else (None, None)
+        )
+        spread = np.percentile(per_user if len(log) else [0], [0, 50, 100]).tolist()
+        return {
+            "checkins": len(log),
+            "users": len(per_user),
+            "places": len(visited),
+            "friendships": len(log.friends),
+            "categories": len(log.places.categories),
+            "first": first,
+            "last": last,
+            "span_days": round(float(np.ptp(log.time)) / 86_400, 2) if len(log) else 0,
+            "checkins_per_user": dict(zip(("min", "median", "max"), spread, strict=True)),
+            "revisit_share": float((np.diff(pairs) == 0).sum() / size),
+            "repeat_share": float(((previous >= 0) & (log.place[previous] == log.place)).sum() / size),
+            "located_share": float((~np.isnan(log.places.lat))[log.place].sum() / size),
+            "dropped": dict(log.dropped),
+            "local_times": self.local_times,
+            "notes": self.notes,
+            "files": [asdict(account) for account in self.files],
+        }
+
+    def __repr__(self) -> str:
+        return "\n".join(printable(f"{label:<13}{text}".rstrip()) for label, text in self._lines())
+
+    def _lines(self) -> Iterator[tuple[str, str]]:
+        for account in self.files[:_FILES_SHOWN]:
+            yield from _account_lines(account)
+        if len(self.files) > _FILES_SHOWN:
+            yield "", f"... and {len(self.files) - _FILES_SHOWN} more files, which --json lists."
+        facts = self.to_dict()
+        each = facts["checkins_per_user"]
+        yield "Check-ins", "{checkins:,} by {users:,} users at {places:,} places".format_map(facts)
+        yield "Span", "{first} to {last} ({span_days:,.0f} days)".format_map(facts)
+        yield "Per user", "median {median:,.0f}, from {min:,.0f} to {max:,.0f}".format_map(each)
+        yield "Revisits", f"{facts['revisit_share']:.1%} are at a place that the user has visited before"
+        yield "Repeats", f"{facts['repeat_share']:.1%} are at the same place as the user's previous one"
+        yield "Positions", f"{facts['located_share']:.1%} are at a place whose position is known"
+        yield "Also", "{categories:,} categories, {friendships:,} friendships".format_map(facts)
+        for source, count in self.local_times.items():
+            yield "Local time", f"from {source} ({count:,} rows)"
+        yield "Dropped", f"{sum(self.checkins.dropped.values()):,} rows in all"
+        for note in self.notes:
+            yield "Note", note
+
+
+def _account_lines(account: Account) -> Iterator[tuple[str, str]]:
+    def tallied(reason: str, tally: Tally) -> str:
+        more = ", ..." * (tally.count > len(tally.example_rows))
+        rows = f"row{'s' * (tally.count > 1)} {', '.join(map(str, tally.example_rows))}{more}"
+        return f"{tally.count:,}: {reason} ({rows})"
+
+    yield "File", f"{account.source} ({account.format}; {account.rows:,} rows)"
+    yield "Layout", account.layout
+    names = [role if role == name else f"{role}={name}" for role, name in account.columns.items()]
+    yield "Columns", ", ".join(names)
+    if account.times:
+        yield "Times", account.times
+    yield from (("Dropped", tallied(*each)) for each in account.dropped.items())
+    yield from (("Kept", tallied(*each)) for each in account.kept.items())
+    yield from (("Note", note) for note in account.notes)
+    yield "", ""

@@ -1,0 +1,92 @@
+"""Giving every row an instant and a local offset."""
+
+from datetime import UTC, tzinfo
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from nextplace.arrays import UNKNOWN, Floats, Ints
+from nextplace.places import numbered
+from nextplace.readers.cells import positions_in
+from nextplace.readers.rows import Rows
+from nextplace.readers.zones import fixed_zone, offsets, zone_at, zone_named, zones_at
+
+if TYPE_CHECKING:
+    from nextplace.log import Log
+
+
+def localise(rows: Rows, listed: Rows | None, log: "Log | None", timezone: str | None) -> dict[str, int]:
+    """Set `time` to UTC and fill `utc_offset_minutes`. Returns how many rows each source of zones served."""
+    offset = rows["utc_offset_minutes"].copy()
+    open_rows = np.isnan(offset)
+    sources = {"the file's own offsets": int((~open_rows).sum())}
+    if open_rows.any():
+        lat, lon = _positions(rows, listed, log)
+        located = ~np.isnan(lat)
+        zone = np.full(len(lat), UNKNOWN, np.int32)
+        zone[located], zones = zones_at(lat[located], lon[located])
+        sources["the time zone of the position"] = int((open_rows & located).sum())
+        if not located.all():
+            sources[_fill(zone, zones, rows, log, timezone)] = int((open_rows & ~located).sum())
+        offset[open_rows] = offsets(rows["time"], rows["zoned"], zone, zones)[open_rows]
+    rows["utc_offset_minutes"] = offset.astype(np.int16)
+    rows["time"] = rows["time"] - np.where(rows["zoned"], 0, 60 * offset.astype(np.int64))
+    return {source: count for source, count in sources.items() if count}
+
+
+def _positions(rows: Rows, listed: Rows | None, log: "Log | None") -> tuple[Floats, Floats]:
+    """Each row's own position, or else its place's."""
+    lat, lon = rows["lat"], rows["lon"]
+    missing = np.isnan(lat)
+    if not missing.any():
+        return lat, lon
+    place, ids = numbered(rows["place"])
+    position = np.full((2, len(ids)), np.nan)
+    latest_first = np.flatnonzero(~missing)[::-1]
+    position[:, place[latest_first]] = lat[latest_first], lon[latest_first]
+
+    def prefer(found: Ints, known_lat: Floats, known_lon: Floats) -> None:
+        known = np.flatnonzero(found != UNKNOWN)
+        known = known[~np.isnan(known_lat[found[known]])]
+        position[:, known] = known_lat[found[known]], known_lon[found[known]]
+
+    if log is not None:
+        prefer(log.catalogue.ids.find(np.asarray(ids)), log.catalogue.lat, log.catalogue.lon)
+    if listed is not None:
+        prefer(positions_in(ids, listed["place"]), listed["lat"], listed["lon"])
+    return np.where(missing, position[0, place], lat), np.where(missing, position[1, place], lon)
+
+
+def _fill(zone: Ints, zones: list[tzinfo], rows: Rows, log: "Log | None", timezone: str | None) -> str:
+    """Choose zones for the rows that have no position, and say how."""
+    missing = zone == UNKNOWN
+    user, users = numbered(rows["user"])
+    if not missing.all():
+        order = np.argsort(rows["time"], kind="stable")
+        known = pd.Series(np.where(missing, np.nan, zone)[order])
+        zone[order] = known.groupby(user[order]).ffill().fillna(known.ffill()).bfill().to_numpy()
+        return "the time zone of the user's last position"
+    # A zone given as UTC says how times are written, which is seldom where people live.
+    if (
+        log is not None
+        and len(log)
+        and (timezone is None or zone_named(timezone).utcoffset(None) is not None)
+    ):
+        latest = [_latest_zone(log, code) for code in log.users.find(np.asarray(users))]
+        zones += dict.fromkeys(latest)
+        zone[:] = np.array(list(map(zones.index, latest)))[user]
+        return "the time zone of the user's last check-in"
+    zones.append(UTC if timezone is None else zone_named(timezone))
+    zone[:] = 0
+    return "UTC, for want of a position or an offset" if timezone is None else f"the zone {timezone}"
+
+
+def _latest_zone(log: "Log", user: int) -> tzinfo:
+    """The zone of a user's last check-in, or for a stranger that of anyone's."""
+    from nextplace.log.stamps import ROW_MASK
+
+    own = log.by_user[user] if user != UNKNOWN else ()
+    row = (own if len(own) else log.timeline[0])[-1] & ROW_MASK
+    place = log.place[row]
+    return zone_at(log.catalogue.lat[place], log.catalogue.lon[place]) or fixed_zone(log.offset[row])

@@ -1,0 +1,36 @@
+"""What the caller says about how to read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from nextplace.errors import NextplaceError
+from nextplace.readers.columns import ROLES
+from nextplace.readers.zones import zone_named
+
+
+@dataclass(frozen=True)
+class Options:
+    columns: Mapping[str, str] = field(default_factory=dict)  # role -> name; "" says that there is none
+    timezone: str | None = None
+    day_first: bool | None = None
+    inherited: Mapping[str, str] = field(default_factory=dict)  # like `columns`, where the names exist
+    one_person: bool = False
+    strict: bool = False
+
+    def __post_init__(self) -> None:
+        for role in self.columns:
+            if role not in ROLES:
+                raise NextplaceError(
+                    f"--column takes ROLE=NAME, and {role!r} is not a role. The roles are {', '.join(ROLES)}."
+                )
+        if self.timezone is not None:
+            zone_named(self.timezone)
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that the caller has named."""
+        return [str(name) for name in (*self.columns.values(), *self.inherited.values()) if name != ""]
+
+    def remembered(self) -> dict[str, Any]:
+        return {"columns": dict(self.columns), "timezone": self.timezone, "day_first": self.day_first}
