@@ -6,8 +6,18 @@ from collections.abc import Callable
 
 import typer
 
+from nextplace.cli.demo import demo
 from nextplace.cli.download import download
+from nextplace.cli.evaluate import evaluate
+from nextplace.cli.fit import fit
+from nextplace.cli.forget import forget
 from nextplace.cli.inspect import inspect
+from nextplace.cli.models import models
+from nextplace.cli.predict import predict
+from nextplace.cli.serve import serve
+from nextplace.cli.simulate import simulate
+from nextplace.cli.tune import tune
+from nextplace.cli.update import update
 from nextplace.errors import NextplaceError
 
 app = typer.Typer(
@@ -19,8 +29,18 @@ app = typer.Typer(
 )
 
 COMMANDS: list[Callable[..., None]] = [
+    demo,
     inspect,
+    fit,
+    predict,
+    update,
+    forget,
+    serve,
+    evaluate,
+    tune,
+    simulate,
     download,
+    models,
 ]
 for command in COMMANDS:
     app.command()(command)

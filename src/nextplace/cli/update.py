@@ -1,0 +1,24 @@
+"""`nextplace update`"""
+
+from nextplace.cli.options import Files, Reading, with_reading
+from nextplace.cli.saved import SavedModel, counted, model_among
+
+
+@with_reading
+def update(model: SavedModel, files: Files, reading: Reading) -> None:
+    """Add check-ins to a saved model, with no retraining.
+
+    Rows that it already has are skipped. FILE may be another saved model.
+    """
+    from nextplace import load, store
+    from nextplace.readers import read_later
+
+    with store.LiveModel(model) as live:
+        if other := model_among(files):
+            batch = load(other).checkins
+        else:
+            batch = read_later(files, live.fitted.log, remembered=live.fitted.reading, **reading.keywords)
+        batch = reading.cut(batch)
+        added = live.update(batch)
+        skipped = f", and skipped {len(batch) - added:,} that it had" if added < len(batch) else ""
+        print(f"Added {counted(added, 'check-in')} to {model}{skipped}. It holds {len(live.fitted.log):,}.")

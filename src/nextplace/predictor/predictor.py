@@ -1,0 +1,175 @@
+"""The library's face: fit, predict, update, forget, save and load."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from threading import RLock
+from typing import Any
+
+import pandas as pd
+
+from nextplace import store
+from nextplace.arrays import Texts
+from nextplace.checkins import Checkins
+from nextplace.errors import NextplaceError
+from nextplace.fitted import Fitted, Forgotten
+from nextplace.log import Log
+from nextplace.models import create
+from nextplace.models.contract import Model, Training
+from nextplace.predictor.answers import answer, everyone
+from nextplace.predictor.options import DEFAULT_K, Options, as_ids
+from nextplace.progress import notice, progress
+from nextplace.readers import as_id, read, read_later
+
+StrPath = str | os.PathLike[str]
+
+
+class Predictor:
+    """A fitted model and its log. Changes stay in memory until `save`. Threads may share one."""
+
+    def __init__(self, name: str, model: Model[Any], log: Log, reading: Mapping[str, Any] | None = None):
+        self.fitted = Fitted(name, model, log, reading or {})
+        self._links: dict[Path, store.Link] = {}
+        self._lock = RLock()
+
+    def __repr__(self) -> str:
+        log = self.log
+        sizes = f"{len(log):,} check-ins, {len(log.users):,} users, {len(log.catalogue.ids):,} places"
+        return f"<Predictor: {self.name}, {sizes}>"
+
+    @property
+    def name(self) -> str:
+        return self.fitted.name
+
+    @property
+    def model(self) -> Model[Any]:
+        return self.fitted.model
+
+    @property
+    def log(self) -> Log:
+        return self.fitted.log
+
+    @property
+    def checkins(self) -> Checkins:
+        """The log as it stands, updates included."""
+        with self._lock:
+            return self.fitted.checkins()
+
+    def predict(
+        self,
+        user: Any = None,
+        at: Any = None,
+        k: int = DEFAULT_K,
+        *,
+        history: Any = None,
+        new_only: bool = False,
+        near: tuple[float, float] | str | None = None,
+        radius_km: float | None = None,
+        among: Any = None,
+        explain: bool = False,
+    ) -> pd.DataFrame:
+        """The `k` likeliest next places, best first.
+
+        Args:
+            user: An id or a list of ids. With neither `user` nor `history`, the answer is for a stranger.
+            at: When the next visit happens. With no zone it is read on the user's own clock.
+            history: Check-ins to predict from, as `read` takes them. They are not stored.
+            new_only: Leave out the places that the user has visited.
+            near: A latitude and longitude. Only places within `radius_km` of it are listed.
+            among: Ids of the only places to list.
+            explain: Add a `reason` column.
+        """
+        options = Options.parse(at, k, new_only, near, radius_km, among, explain)
+        with self._lock:
+            visits = None if history is None else self._read(history, one_person=True)
+            return self._table(None if user is None else as_ids(user), visits, options, set())
+
+    def predict_all(self, **options: Any) -> pd.DataFrame:
+        """Predictions for every user who has check-ins. Takes the options of `predict`."""
+        return pd.concat(self.predict_batches(**options), ignore_index=True)
+
+    def predict_batches(self, **options: Any) -> Iterator[pd.DataFrame]:
+        """The rows of `predict_all` in parts, so that memory stays bounded."""
+        parsed, said = Options.parse(**options), set[str]()
+        with self._lock:
+            batches = list(everyone(self.fitted, parsed.k))
+        with progress("Predicting", len(batches)) as advance:
+            for users in batches:
+                yield self._table(users, None, parsed, said)
+                advance(1)
+
+    def update(self, source: Any, **reading: Any) -> int:
+        """Take in check-ins, as `read` takes them, with no retraining. Returns how many were new."""
+        with self._lock:
+            batch = self._read(source, **reading)
+            added = self.fitted.append(batch)
+            for link in self._links.values():
+                link.batches.append(batch)
+            return added
+
+    def forget(self, user: Any) -> Forgotten:
+        """Remove a user's check-ins, friendships and weights, and the places that only they visited."""
+        with self._lock:
+            forgotten = self.fitted.forget(as_id(user))
+            for link in self._links.values():
+                link.forget(as_id(user))
+            return forgotten
+
+    def save(self, path: StrPath) -> None:
+        """Write one file, atomically. What other processes have meanwhile written to this model is kept."""
+        target = Path(path).expanduser().resolve()
+        with self._lock:
+            if target not in self._links:
+                self._links[target] = store.Link(target, store.replace(target, self.fitted))
+                return
+            saved = self._links[target].save(self.fitted)
+            if saved is not self.fitted:
+                self.fitted = saved
+                for other in self._links.keys() - {target}:
+                    self._links[other].distrust()
+
+    def _read(self, source: Any, **options: Any) -> Checkins:
+        return read_later(source, self.log, remembered=self.fitted.reading, **options)
+
+    def _table(
+        self, users: Texts | None, history: Checkins | None, options: Options, said: set[str]
+    ) -> pd.DataFrame:
+        notices: list[str] = []
+        with self._lock:
+            columns = answer(self.fitted, users, history, options, notices)
+        for text in notices:
+            if text not in said:
+                notice(text)
+        said.update(notices)
+        return pd.DataFrame(columns, copy=False)
+
+
+def fit(
+    source: Any,
+    model: str = "ranker",
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    checkpoint: StrPath | None = None,
+) -> Predictor:
+    """Fit a model on check-ins, or on anything that `read` takes.
+
+    A long fit keeps its progress at `checkpoint`, and resumes from there if it was interrupted.
+    """
+    learner = create(model, settings)
+    checkins = source if isinstance(source, Checkins) else read(source)
+    if not len(checkins):
+        raise NextplaceError("There are no check-ins to fit on.")
+    log = Log(checkins)
+    learner.fit(Training.on(log, seed, device, None if checkpoint is None else Path(checkpoint)))
+    return Predictor(model, learner, log, checkins.reading)
+
+
+def load(path: StrPath) -> Predictor:
+    """Open a saved model, with every check-in that it has taken in since."""
+    source = Path(path).expanduser()
+    with store.LiveModel(source) as live:
+        predictor = Predictor(live.fitted.name, live.fitted.model, live.fitted.log)
+        predictor.fitted = live.fitted
+        predictor._links[source.resolve()] = store.Link(source.resolve(), live.version)
+    return predictor

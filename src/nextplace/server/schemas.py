@@ -1,0 +1,156 @@
+"""The bodies of requests and replies, and their limits."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag
+
+from nextplace.predictor.options import DEFAULT_K, MAX_K
+from nextplace.readers import as_id, parse_time
+
+MAX_BODY_BYTES = 4 << 20
+MAX_ROWS = 10_000
+MAX_QUERIES = 1000
+MAX_PREDICTIONS = 100_000
+MAX_TEXT = 1000
+
+ONE, MANY = "(one)", "(many)"
+_BY_SHAPE = Discriminator(lambda value: MANY if isinstance(value, list) else ONE)
+
+
+def _scalar(value: Any) -> Any:
+    if isinstance(value, bool) or not isinstance(value, str | int | float) or value != value:
+        raise ValueError("Input should be text or a number")
+    return value
+
+
+def _time(value: Any) -> Any:
+    parse_time(_scalar(value))
+    return value
+
+
+def _pair(value: Any) -> Any:
+    return value.split(",") if isinstance(value, str) else value
+
+
+Id = Annotated[
+    str,
+    Field(min_length=1, max_length=MAX_TEXT),
+    BeforeValidator(lambda value: as_id(_scalar(value)), json_schema_input_type=str | int),
+]
+Text = Annotated[str, Field(max_length=MAX_TEXT, coerce_numbers_to_str=True)]
+Time = Annotated[str | int | float, BeforeValidator(_time)]
+Latitude = Annotated[float, Field(ge=-90, le=90)]
+Longitude = Annotated[float, Field(ge=-180, le=180)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class Visit(Strict):
+    """A row of a raw history."""
+
+    user: Id | None = None
+    place: Id | None = None
+    """Needed, unless the model was fitted on positions alone."""
+    time: Time
+    """ISO 8601 or seconds since 1970. With no zone, it is read as the model's own files were."""
+    lat: Latitude | None = None
+    lon: Longitude | None = None
+    category: Text | None = None
+    name: Text | None = None
+    utc_offset_minutes: Annotated[int, Field(ge=-18 * 60, le=18 * 60)] | None = None
+
+
+class Checkin(Visit):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"user": "alice", "place": "cafe", "time": "2024-05-03T18:30:00Z"}]}
+    )
+    user: Id
+
+
+Ids = Annotated[list[Id], Field(max_length=MAX_PREDICTIONS, fail_fast=True)]
+Visits = Annotated[list[Visit], Field(max_length=MAX_ROWS, fail_fast=True)]
+Rows = Annotated[list[Checkin], Field(max_length=MAX_ROWS, fail_fast=True)]
+
+
+class Question(Strict):
+    """With neither `user` nor `history`, the answer is for a stranger."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"user": "alice", "k": 5, "explain": True}]})
+
+    user: Annotated[Annotated[Id, Tag(ONE)] | Annotated[Ids, Tag(MANY)], _BY_SHAPE] | None = None
+    """One id, or a list of them."""
+    history: Visits | None = None
+    """Check-ins to predict from. They are not stored."""
+    at: Time | None = None
+    """When the next visit happens. With no zone, it is read on the user's own clock."""
+    k: int = Field(DEFAULT_K, ge=1, le=MAX_K, strict=True)
+    new_only: bool = False
+    """Leave out the places that the user has visited."""
+    near: Annotated[tuple[Latitude, Longitude], BeforeValidator(_pair)] | None = None
+    """Latitude and longitude. Only places within `radius_km` of it are listed."""
+    radius_km: Annotated[float, Field(gt=0)] | None = None
+    among: Ids | None = None
+    """Ids of the only places to list."""
+    explain: bool = False
+    """Give a reason for each place."""
+    format: Literal["json", "geojson"] = "json"
+
+    @property
+    def people(self) -> int:
+        if isinstance(self.user, list):
+            return max(len(self.user), 1)
+        return len({visit.user for visit in self.history or ()}) or 1
+
+
+Batch = Annotated[list[Question], Field(max_length=MAX_QUERIES, fail_fast=True)]
+Questions = Annotated[Annotated[Question, Tag(ONE)] | Annotated[Batch, Tag(MANY)], _BY_SHAPE]
+
+
+class Prediction(BaseModel):
+    user: str | None
+    rank: int
+    place: str
+    probability: float
+    lat: float | None = None
+    lon: float | None = None
+    category: str | None = None
+    name: str | None = None
+    reason: str | None = None
+
+
+class Answer(BaseModel):
+    predictions: list[Prediction]
+    notices: list[str]
+
+
+class Added(BaseModel):
+    added: int
+    duplicates: int
+
+
+class Removed(BaseModel):
+    checkins: int
+    friendships: int
+    places: int
+    remains: str
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+    model: str
+    checkins: int
+    users: int
+    places: int
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+def field_of(location: tuple[int | str, ...]) -> str:
+    """Where in a request pydantic found a fault, as in `[2].history[0].time`."""
+    parts = [part for part in location[1:] if part not in (ONE, MANY)]
+    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:80]}" for part in parts)
+    return path.removeprefix(".") or str(location[0])

@@ -1,0 +1,73 @@
+"""What each request does to the model. One thread does all of it, so reads never overlap writes."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from nextplace.checkins import Checkins
+from nextplace.fitted import Fitted
+from nextplace.predictor.answers import answer, everyone, records
+from nextplace.predictor.formats import feature
+from nextplace.predictor.options import Options, as_ids
+from nextplace.readers import read_later
+from nextplace.server.schemas import Added, Health, Question, Removed, Visit
+from nextplace.store import LiveModel
+
+Result = TypeVar("Result")
+
+
+class Service:
+    def __init__(self, path: Path) -> None:
+        self._live = LiveModel(path)
+        self._thread = ThreadPoolExecutor(1, "nextplace-model")
+        self.last_health = self.health()
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self._live.close()
+
+    async def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+
+    async def look(self, view: Callable[..., Result], *arguments: Any) -> Result:
+        """Call a function of the model as it now stands."""
+        return await self.run(lambda: view(self._live.current(), *arguments))
+
+    def warm_up(self) -> None:
+        """Load the compiled code and the time zones now, and not during somebody's first request."""
+        fitted = self._live.current()
+        options = Options.parse(at="2030-01-01 12:00", explain=True)
+        answer(fitted, next(everyone(fitted, options.k))[:1], None, options, [])
+        fitted.log.holds(Checkins.build({"user": as_ids("-"), "place": as_ids("-"), "time": [0]}))
+
+    def predict(self, question: Question) -> dict[str, Any]:
+        fitted, notices = self._live.current(), list[str]()
+        options = Options.parse(**question.model_dump(exclude={"user", "history", "format"}))
+        users = None if question.user is None else as_ids(question.user)
+        history = None if question.history is None else _read(fitted, question.history, one_person=True)
+        rows = records(answer(fitted, users, history, options, notices))
+        if question.format == "geojson":
+            return {"type": "FeatureCollection", "features": list(map(feature, rows)), "notices": notices}
+        return {"predictions": rows, "notices": notices}
+
+    def add(self, rows: Sequence[Visit]) -> Added:
+        added = self._live.update(_read(self._live.current(), rows))
+        return Added(added=added, duplicates=len(rows) - added)
+
+    def forget(self, user: str) -> Removed:
+        return Removed(**self._live.forget(user)._asdict())
+
+    def health(self) -> Health:
+        fitted = self._live.current()
+        log = fitted.log
+        self.last_health = Health(
+            model=fitted.name, checkins=len(log), users=len(log.users), places=len(log.catalogue.ids)
+        )
+        return self.last_health
+
+
+def _read(fitted: Fitted, rows: Sequence[Visit], one_person: bool = False) -> Checkins:
+    given = [row.model_dump(exclude_none=True) for row in rows]
+    return read_later(given, fitted.log, remembered=fitted.reading, one_person=one_person, strict=True)

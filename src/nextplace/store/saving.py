@@ -1,0 +1,118 @@
+"""Saving a model that was changed in memory, without losing what other processes wrote to its file."""
+
+import os
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nextplace.checkins import Checkins
+from nextplace.errors import NextplaceError
+from nextplace.fitted import Fitted, without_user
+from nextplace.progress import notice
+from nextplace.store import sidecars
+from nextplace.store.file import ModelFile, Version, is_model
+from nextplace.store.live import forget_beside
+
+
+@dataclass
+class Link:
+    """Ties a model in memory to a file: the version that it last saw there, and its own changes since."""
+
+    path: Path
+    version: Version
+    batches: list[Checkins] = field(default_factory=list)
+    forgotten: list[str] = field(default_factory=list)
+
+    def forget(self, user: str) -> None:
+        self.forgotten.append(user)
+        self.batches = [without_user(each, user)[0] if user in each.users else each for each in self.batches]
+
+    def distrust(self) -> None:
+        """Memory may no longer hold all that the file did, so the next save must start from the file."""
+        self.version = self.version._replace(generation="")
+
+    def save(self, fitted: Fitted) -> Fitted:
+        """Write the changes. Returns what was saved: `fitted`, or the file's newer content with them."""
+        for user in self.forgotten:
+            forget_beside(self.path, user)
+        merged = self._merge(fitted) if is_model(self.path) else None
+        if merged is None:
+            self.version = replace(self.path, fitted)
+        self.batches, self.forgotten = [], []
+        return merged or fitted
+
+    def _merge(self, fitted: Fitted) -> Fitted | None:
+        with ModelFile(self.path) as file, file.transaction(write=True):
+            found = file.version()
+            if found.lineage != self.version.lineage:
+                return None
+            if found != self.version:
+                fitted, _ = file.read()
+                for user in filter(fitted.knows, self.forgotten):
+                    fitted.forget(user)
+                for batch in self.batches:
+                    fitted.append(batch)
+            version = file.write(fitted, found.lineage)
+        self.version = version
+        return fitted
+
+
+def check_target(path: Path) -> None:
+    """Refuse a path that a model cannot be saved to. Call it before long work."""
+    folder = path.resolve().parent
+    if not folder.is_dir():
+        raise NextplaceError(f"Cannot save {path}: the folder {folder} does not exist.")
+    if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise NextplaceError(f"Cannot save {path}: permission denied. Choose another folder or name.")
+    if not _is_free(path) and not is_model(path):
+        raise NextplaceError(
+            f"{path} exists and is not a nextplace model, so it was left alone. "
+            "Choose another name, or delete it."
+        )
+
+
+def replace(path: Path, fitted: Fitted) -> Version:
+    """Save a model in place of whichever one is there."""
+    check_target(path)
+    if _is_free(path):
+        return _create(path, fitted)
+    # Writing in place keeps the locks of other processes that have the file open, and they follow.
+    with ModelFile(path) as file, file.transaction(write=True):
+        _keep_if_irreplaceable(path, file.read()[0], fitted)
+        path.chmod(0o600)
+        return file.write(fitted)
+
+
+def _is_free(path: Path) -> bool:
+    return not path.exists() or (path.is_file() and path.stat().st_size == 0)
+
+
+def _create(path: Path, fitted: Fitted) -> Version:
+    target = path.resolve()
+    descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=target.name + sidecars.DRAFT)
+    os.close(descriptor)
+    draft = Path(name)
+    try:
+        with ModelFile(draft, blank=True) as file:
+            version = file.write(fitted)
+        # SQLite would roll a deleted model's unfinished write back into this one.
+        target.with_name(target.name + "-journal").unlink(missing_ok=True)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    return version
+
+
+def _keep_if_irreplaceable(path: Path, old: Fitted, new: Fitted) -> None:
+    """Check-ins that came by `update` or the service may exist nowhere but in the model."""
+    arrivals = old.arrivals()
+    if not arrivals.any():
+        return
+    lacking = int((~new.log.holds(old.checkins().select(arrivals))).sum())
+    if lacking:
+        kept = sidecars.next_replaced(path)
+        _create(kept, old)
+        notice(
+            f"{path} had taken in {lacking:,} check-ins that the new model lacks, so it is kept as {kept}. "
+            f"Delete that file, or add its rows with: nextplace update {path} {kept}"
+        )

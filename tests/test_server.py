@@ -1,0 +1,198 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from fastapi.testclient import TestClient
+from prometheus_client.parser import text_string_to_metric_families
+from saved import EARLY, LATE, LOG, as_json, csv, held, run, saved, serving
+
+import nextplace
+from nextplace import NextplaceError
+from nextplace.server import create_app, schemas, serve
+
+JSON = {"content-type": "application/json"}
+ROW = {"user": "new", "place": "p1", "time": "2024-06-01T12:00:00Z"}
+TOKEN = "a-token-only-for-tests"
+
+
+@pytest.fixture
+def model(tmp_path):
+    return saved(tmp_path)
+
+
+@pytest.fixture
+def client(model):
+    with TestClient(create_app(model), base_url="http://localhost:8000") as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def unchanging(tmp_path_factory):
+    """A client for requests that must leave the model as it is."""
+    model = saved(tmp_path_factory.mktemp("server"))
+    with TestClient(create_app(model), base_url="http://localhost:8000") as client:
+        yield client
+        assert held(model) == held(EARLY)
+
+
+def test_answers_are_the_librarys(client, model):
+    questions = [
+        {"user": "u1", "k": 3, "at": "2024-04-01 09:00", "explain": True},
+        {"user": ["u1", "u2"], "new_only": True},
+        {"history": as_json(LATE[:9].drop(columns="user")), "among": ["p1", "p2"]},
+        {"user": "u2", "near": [48.23, 16.37], "radius_km": 1},
+        {},
+    ]
+    expected = [nextplace.load(model).predict(**each).to_dict("records") for each in questions]
+    assert [client.post("/predict", json=each).json()["predictions"] for each in questions] == expected
+    assert [each["predictions"] for each in client.post("/predict", json=questions).json()] == expected
+    assert "'7'" in client.post("/predict", json={"user": 7}).json()["notices"][0]
+    nobody = client.post("/predict", json={"user": "u1", "history": []}).json()["predictions"]
+    assert [each["place"] for each in nobody] == [each["place"] for each in expected[-1]]
+    point = client.post("/predict", json=questions[0] | {"format": "geojson"}).json()["features"][0]
+    assert point["geometry"]["coordinates"] == [expected[0][0]["lon"], expected[0][0]["lat"]]
+
+
+def test_checkins_count_at_once_and_only_once(client, model):
+    rows = [{**ROW, "place": 7, "name": "Seven", "time": f"2024-06-01T1{hour}:00Z"} for hour in range(3)]
+    assert client.post("/checkins", json=rows).json() == {"added": 3, "duplicates": 0}
+    assert client.post("/checkins", json=rows).json() == {"added": 0, "duplicates": 3}
+    assert client.post("/checkins", json=[]).json() == {"added": 0, "duplicates": 0}
+    assert client.post("/predict", json={"user": "new"}).json()["predictions"][0]["name"] == "Seven"
+    assert nextplace.load(model).predict("new").place[0] == "7"
+
+
+def test_the_server_follows_commands_run_beside_it(client, model, tmp_path):
+    run("update", model, csv(LATE, tmp_path / "late.csv"))
+    assert client.get("/health").json()["checkins"] == len(LOG)
+    run("forget", model, "--user", "u1")
+    client.post("/checkins", json=[ROW])
+    assert client.get("/history", params={"user": "u1"}).json() == {"checkins": 0, "visits": []}
+    assert len(held(model)) == (LOG.user != "u1").sum() + 1
+    model.unlink()
+    assert client.post("/checkins", json=[ROW]).status_code == 503
+
+
+def test_delete_forgets_any_id(client, model):
+    client.post("/checkins", json=[{**ROW, "user": "team/é ?", "place": "hideout"}])
+    gone = client.delete("/users/team%2F%C3%A9%20%3F").json()
+    assert (gone["checkins"], gone["places"]) == (1, 1) and b"hideout" not in model.read_bytes()
+    assert client.delete("/users/nobody").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "field"),
+    [
+        ("/predict", {"k": 1001}, "k:"),
+        ("/predict", {"k": True}, "k:"),
+        ("/predict", {"usr": "u1"}, "usr:"),
+        ("/predict", {"user": {"id": 1}}, "user:"),
+        ("/predict", {"user": "\ud800"}, "user:"),
+        ("/predict", {"\ud800": 1}, "body:"),
+        ("/predict", {"at": "soon"}, "at:"),
+        ("/predict", {"at": 1e300}, "at:"),
+        ("/predict", {"near": [91, 0], "radius_km": 1}, "near[0]:"),
+        ("/predict", [{}, {"near": [48, 16]}], "[1]: near"),
+        ("/predict", [{}, {"history": [{"place": "p1"}]}], "[1].history[0].time:"),
+        ("/predict", [{}] * 1001, "at most 1000"),
+        ("/predict", {"user": ["u1"] * 1001}, "user:"),
+        ("/predict", {"user": ["u1"] * 101, "k": 1000}, "k:"),
+        ("/predict", "u1", "body:"),
+        ("/checkins", ROW, "body:"),
+        ("/checkins", [ROW, {**ROW, "time": "noon"}], "[1].time:"),
+        ("/checkins", [ROW, {**ROW, "user": " "}], "[1].user:"),
+        ("/checkins", [ROW, {**ROW, "place": None}], "place"),
+        ("/checkins", [{**ROW, "lat": float("nan"), "lon": 1}], "[0].lat:"),
+        ("/checkins", [{**ROW, "lat": 48}], "lon"),
+        ("/checkins", [{**ROW, "latitude": 48}], "[0].latitude:"),
+        ("/checkins", [{**ROW, "name": "x" * 1001}], "[0].name:"),
+        ("/checkins", [{**ROW, "utc_offset_minutes": 5000}], "[0].utc_offset_minutes:"),
+        ("/checkins", [ROW] * 10_001, "at most 10000"),
+    ],
+    ids=lambda value: ascii(value)[:30],
+)
+def test_bad_input_is_refused_by_field(unchanging, path, body, field):
+    reply = unchanging.post(path, content=json.dumps(body), headers=JSON)
+    assert reply.status_code == 422 and field in reply.json()["detail"]
+
+
+def test_bodies_that_are_not_json_or_too_large_are_refused(unchanging):
+    large = b" " * (schemas.MAX_BODY_BYTES + 1)
+    for body, status in [
+        (b"{", 400),
+        (b"\xff", 400),
+        (b"[" * 100_000, 400),
+        (large, 413),
+        (iter([large]), 413),
+    ]:
+        assert unchanging.post("/checkins", content=body, headers=JSON).status_code == status
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"host": "other.example:8000"}, 403),
+        ({"host": "localhost.other.example"}, 403),
+        ({"origin": "http://other.example"}, 403),
+        ({"origin": "http://localhost:3000"}, 403),
+        ({"origin": "null"}, 403),
+        ({"sec-fetch-site": "cross-site"}, 403),
+        ({"content-type": "text/plain"}, 415),
+        ({"content-type": ""}, 415),
+    ],
+)
+def test_another_sites_page_can_neither_read_nor_write(unchanging, headers, status):
+    replies = [unchanging.post("/checkins", content=json.dumps([ROW]), headers=JSON | headers)]
+    if status == 403:
+        replies += [
+            unchanging.get("/users", headers=headers),
+            unchanging.delete("/users/u1", headers=headers),
+        ]
+    for reply in replies:
+        assert reply.status_code == status and "access-control-allow-origin" not in reply.headers
+
+
+@pytest.mark.parametrize("host", ["localhost", "127.0.0.1:9", "[::1]:8000"])
+def test_its_own_page_is_let_in(unchanging, host):
+    headers = {"host": host, "origin": f"http://{host}", "sec-fetch-site": "same-origin"}
+    assert unchanging.post("/predict", json={}, headers=headers).status_code == 200
+
+
+def test_a_token_guards_all_data(model):
+    with TestClient(create_app(model, TOKEN), base_url="http://service.example") as client:
+        paths = client.get("/openapi.json").json()["paths"]
+        assert {"/predict", "/checkins", "/users/{id}", "/health", "/metrics"} <= set(paths)
+        for path, methods in paths.items():
+            for headers in ({}, {"authorization": "Bearer wrong"}):
+                assert client.request(*methods, path, headers=JSON | headers).status_code == 401
+        assert client.get("/").status_code == 200
+        assert client.get("/health", headers={"authorization": f"Bearer {TOKEN}"}).status_code == 200
+
+
+def test_any_address_but_loopback_needs_a_token(model, monkeypatch):
+    monkeypatch.setattr("socket.create_server", lambda *_, **__: pytest.fail("it listened"))
+    for host, token in [("0.0.0.0", None), ("::", None), ("", None), ("0.0.0.0", "")]:
+        with pytest.raises(NextplaceError, match="NEXTPLACE_TOKEN"):
+            serve(model, host, 0, token)
+
+
+def test_metrics_count_by_route_and_name_nobody(client):
+    client.post("/checkins", json=[ROW])
+    client.delete("/users/private-id")
+    text = client.get("/metrics").text
+    samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+    values = {(sample.name, *sample.labels.values()): sample.value for sample in samples}
+    assert values["nextplace_requests_total", "DELETE", "/users/{id}", "404"] == 1
+    assert values["nextplace_model_size", "checkins"] == len(EARLY) + 1 and "private-id" not in text
+
+
+def test_acknowledged_rows_survive_a_kill_and_nothing_is_logged(model):
+    with serving(model) as (address, process), httpx.Client(base_url=address, trust_env=False) as client:
+        with ThreadPoolExecutor(8) as pool:
+            replies = list(pool.map(lambda row: client.post("/checkins", json=[row]), as_json(LATE)))
+        client.get("/history", params={"user": "u1"})
+        client.post("/checkins", json=[{**ROW, "lat": 148.25, "lon": 16.5}])
+        process.kill()
+        assert process.communicate() == ("", "")
+    assert {reply.status_code for reply in replies} == {200} and held(model) == held(LOG)
