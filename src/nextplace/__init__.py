@@ -7,10 +7,12 @@ from nextplace.errors import NextplaceError
 
 if TYPE_CHECKING:
     from nextplace.checkins import Checkins
-    from nextplace.evaluation import Evaluation, evaluate
+    from nextplace.evaluation import Evaluation, evaluate, export_cases
     from nextplace.predictor import Predictor, fit, load
     from nextplace.readers import inspect, read
+    from nextplace.report import write_report
     from nextplace.simulation import simulate
+    from nextplace.tuning import tune
 
 # Each name is imported on first use, so that `nextplace --help` loads no heavy library.
 _HOMES = {
@@ -18,11 +20,14 @@ _HOMES = {
     "Evaluation": "evaluation",
     "Predictor": "predictor",
     "evaluate": "evaluation",
+    "export_cases": "evaluation",
     "fit": "predictor",
     "inspect": "readers",
     "load": "predictor",
     "read": "readers",
     "simulate": "simulation",
+    "tune": "tuning",
+    "write_report": "report",
 }
 
 __all__ = [
@@ -31,11 +36,14 @@ __all__ = [
     "NextplaceError",
     "Predictor",
     "evaluate",
+    "export_cases",
     "fit",
     "inspect",
     "load",
     "read",
     "simulate",
+    "tune",
+    "write_report",
 ]
 
 

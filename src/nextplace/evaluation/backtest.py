@@ -1,88 +1,136 @@
 """Fit models on a split and ask each the same questions."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nextplace.errors import NextplaceError
+from nextplace.evaluation.exchange import import_answers
 from nextplace.evaluation.metrics import DEPTH, ranks_of
-from nextplace.evaluation.protocols import protocol_named
-from nextplace.evaluation.result import Evaluation, Outcome
-from nextplace.evaluation.split import KINDS, Split
-from nextplace.models import COUNTING, create, model_type
-from nextplace.models.contract import Model, Scope, Settings, Training
-from nextplace.progress import progress
-from nextplace.readers import read
+from nextplace.evaluation.outcome import Outcome
+from nextplace.evaluation.own import backtest_own
+from nextplace.evaluation.preparation import PROTOCOL, make_split, route
+from nextplace.evaluation.result import Evaluation
+from nextplace.evaluation.split import Split
+from nextplace.grid import Failure, map_cells
+from nextplace.models import COUNTING, MODELS, create
+from nextplace.models.contract import Model, Scope, Training
+from nextplace.progress import notice, progress
+from nextplace.terminal import printable
 
 BATCH = 16_384
+MAX_SEEDS = 100
+
+
+class Cell(NamedTuple):
+    name: str
+    model: Any  # unfitted: a `Model`, or the caller's own class or object
+    seed: int
+    device: str
 
 
 def evaluate(
     checkins: Any,
-    models: str | Sequence[str] = ("ranker",),
+    models: Any = ("ranker",),
     *,
     protocol: str = "chronological",
     time_known: bool = False,
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
+    seeds: int = 1,
     device: str = "auto",
     new_only: bool = False,
     validation: bool = False,
+    answers: Mapping[str, Any] | None = None,
 ) -> Evaluation:
     """Backtest models on the same cases, beside the counting models.
 
+    `models` holds names of built-in models, and classes or objects with a method `predict(question)`.
+    `answers` adds models that ran elsewhere: by name, their ranked lists for the cases of `export_cases`.
     A setting goes to the protocol and to every named model that has it; `"model.key"` goes to one model.
+    Each model is fitted `seeds` times, with seeds from `seed` up, and always gets the same cases.
     `new_only` keeps the first visits and ranks only places new to the user. `validation` scores the
     validation part and leaves the test part unseen.
+
+    A model that fails is named in the result's `failures`. If all that were asked for fail, this raises.
     """
-    named = [models] if isinstance(models, str) else list(models)
-    rule = protocol_named(protocol)
-    kinds = {name: model_type(name).settings_type for name in named} | {"protocol": rule.settings_type}
-    routed = route(settings or {}, kinds)
-    fitted = {name: create(name, routed.get(name)) for name in (*named, *COUNTING)}
+    if not 1 <= seeds <= MAX_SEEDS:
+        raise NextplaceError(f"seeds must be from 1 to {MAX_SEEDS}, not {seeds}.")
+    asked = _by_name(models, answers or {})
+    routed = route(settings, [name for name in asked if name in MODELS], protocol)
+    task = {"time_known": time_known, "new_only": new_only, "validation": validation}
+    split = make_split(checkins, protocol, routed[PROTOCOL], seed=seed, **task)
+    imported = {name: [import_answers(lists, split)] for name, lists in (answers or {}).items()}
 
-    checkins = read(checkins)
-    split = rule.split(checkins, rule.settings_type.parse(routed["protocol"], protocol), seed)
-    if validation:
-        split = split.for_validation()
-    if new_only:
-        split = split.only(split.kinds == KINDS.index("first visit"))
-    time_known |= split.time_known
-    training = split.training(seed, device)
-    outcomes = {
-        name: backtest(model, split, training, time_known, new_only) for name, model in fitted.items()
-    }
-    return Evaluation(protocol, time_known, split, outcomes)
+    cells = [
+        Cell(name, create(name, routed[name]) if name in MODELS else asked[name], seed + step, device)
+        for name in dict.fromkeys([*asked, *COUNTING])
+        for step in range(1 if name in COUNTING else seeds)
+    ]
+    runs, failures = _run(split, cells)
+    if failures and not imported and not any(name in runs for name in asked):
+        raise next(iter(failures.values())).error
+    return Evaluation(protocol, split, imported | runs, {name: str(why) for name, why in failures.items()})
 
 
-def route(settings: Mapping[str, Any], kinds: Mapping[str, type[Settings]]) -> dict[str, dict[str, Any]]:
-    """Hand each setting to those that it is meant for. One that nobody has is an error."""
-    routed: dict[str, dict[str, Any]] = {name: {} for name in kinds}
-    for key, value in sorted(settings.items(), key=lambda item: "." in item[0]):
-        owner, _, field = key.rpartition(".")
-        takers = [name for name, kind in kinds.items() if field in kind.model_fields and owner in ("", name)]
-        if not takers:
-            known = " ".join(f"{name} has: {', '.join(kind.model_fields)}." for name, kind in kinds.items())
-            raise NextplaceError(f"There is no setting {key!r}. {known}")
-        for name in takers:
-            routed[name][field] = value
-    return routed
+def _by_name(models: Any, answers: Mapping[str, Any]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    own = list(answers)
+    for model in models if isinstance(models, Sequence) and not isinstance(models, str) else [models]:
+        if isinstance(model, str):
+            if model not in MODELS:
+                create(model)  # for its message
+            found[model] = model
+        elif isinstance(model, Model) or callable(getattr(model, "predict", None)):
+            own.append(str(getattr(model, "name", getattr(model, "__name__", type(model).__name__))))
+            found[own[-1]] = model
+        else:
+            raise NextplaceError(
+                f"A model is a name, or a class or object with a method predict(question), not {model!r}."
+            )
+    for name in own:
+        if name in MODELS or own.count(name) > 1:
+            raise NextplaceError(f"The name {name!r} is taken. Give your model another `name`.")
+    return found
+
+
+def _run(split: Split, cells: Sequence[Cell]) -> tuple[dict[str, list[Outcome]], dict[str, Failure]]:
+    runs: dict[str, list[Outcome]] = {}
+    failures: dict[str, Failure] = {}
+    with progress("Evaluating", len(cells)) as advance:
+        for cell, result in zip(cells, map_cells(run_cell, split, cells), strict=True):
+            if isinstance(result, Failure):
+                notice(printable(f"{cell.name} failed with seed {cell.seed}. {result}"))
+                failures.setdefault(cell.name, result)
+            else:
+                runs.setdefault(cell.name, []).append(result)
+            advance(1)
+    return runs, failures
+
+
+def run_cell(split: Split, cell: Cell) -> Outcome:
+    """Fit a fresh copy, so that nothing seen in one run reaches another, and no fitted model is kept."""
+    model = cell.model() if isinstance(cell.model, type) else deepcopy(cell.model)
+    if isinstance(model, Model):
+        return backtest(model, split, split.training(cell.seed, cell.device))
+    return backtest_own(model, split, cell.seed)
 
 
 def backtest(
-    model: Model[Any], split: Split, training: Training, time_known: bool, new_only: bool = False
+    model: Model[Any], split: Split, training: Training, time_known: bool = False, new_only: bool = False
 ) -> Outcome:
     started = perf_counter()
     model.fit(training)
     fit_seconds = perf_counter() - started
-    return answer(model, split, time_known, new_only)._replace(fit_seconds=fit_seconds)
+    return answer(model, split, time_known, new_only)._replace(fit_seconds=fit_seconds, seed=training.seed)
 
 
-def answer(model: Model[Any], split: Split, time_known: bool, new_only: bool = False) -> Outcome:
-    """A fitted model's answers to a split's cases."""
-    log, scope = split.log, Scope(new_only, split.candidates)
+def answer(model: Model[Any], split: Split, time_known: bool = False, new_only: bool = False) -> Outcome:
+    """A fitted model's answers to a split's cases. The two flags add to the split's own."""
+    log, scope = split.log, Scope(new_only or split.new_only, split.candidates)
     rank, predicted = np.zeros((2, len(split.cases)), np.int32)
     probability = np.zeros(len(split.cases))
     started = perf_counter()
@@ -91,7 +139,8 @@ def answer(model: Model[Any], split: Split, time_known: bool, new_only: bool = F
     with progress("Backtesting", len(by_user)) as advance:
         for batch in np.split(by_user, range(BATCH, len(by_user), BATCH)):
             rows = split.cases[batch]
-            ranking = model.rank(log, log.ask_before(rows, time_known), DEPTH, scope.take(batch))
+            queries = log.ask_before(rows, time_known or split.time_known)
+            ranking = model.rank(log, queries, DEPTH, scope.take(batch))
             rank[batch] = ranks_of(log.place[rows], ranking.place)
             predicted[batch], probability[batch] = ranking.place[:, 0], ranking.probability[:, 0]
             advance(len(batch))

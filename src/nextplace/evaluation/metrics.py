@@ -9,6 +9,7 @@ DEPTH = 100
 """Lists are this long, so MRR counts ranks up to it."""
 
 CUTOFFS = (1, 5, 10)
+METRICS = (*(f"{name}@{k}" for name in ("acc", "ndcg") for k in CUTOFFS), "mrr")
 RESAMPLES = 1000
 
 
@@ -31,6 +32,11 @@ def scores(rank: Ints) -> dict[str, Floats]:
     }
 
 
+def accuracy_curve(rank: Ints) -> Floats:
+    """Acc@k for k from 1 to DEPTH."""
+    return np.cumsum(np.bincount(rank.ravel(), minlength=DEPTH + 1)[1:]) / rank.size
+
+
 def means(rank: Ints) -> dict[str, float]:
     return {metric: float(values.mean()) for metric, values in scores(rank).items()}
 
@@ -49,9 +55,10 @@ def difference_intervals(rank: Ints, other: Ints, user: Ints) -> dict[str, tuple
     """For each metric, the mean difference from `other`, then its 95% bootstrap interval.
 
     Users are resampled, not cases, since one person's cases are far from independent. One user gives no
-    interval, and its ends are NaN.
+    interval, and its ends are NaN. `rank` may be [seeds, cases]; a case then scores its mean over the seeds.
     """
-    ours, theirs = scores(rank), scores(other)
+    ours = {metric: values.mean(axis=0) for metric, values in scores(np.atleast_2d(rank)).items()}
+    theirs = scores(other)
     user = np.unique(user, return_inverse=True)[1]
     cases = np.bincount(user)
     gains = np.column_stack([np.bincount(user, ours[metric] - theirs[metric]) for metric in ours])

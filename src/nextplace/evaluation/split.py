@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from nextplace.arrays import Bools, Ints
+from nextplace.arrays import UNKNOWN, Bools, Ints
 from nextplace.checkins import Checkins
 from nextplace.errors import NextplaceError
 from nextplace.log import Log
@@ -31,12 +31,13 @@ class Split:
     removed: Mapping[str, int] = field(default_factory=dict)  # check-ins, by filter
     notes: tuple[str, ...] = ()  # what a reader of the figures must be told
     candidates: Ints | None = None  # [cases, n] place codes, where not all places are ranked
-    time_known: bool = False  # the protocol itself gives the target's time
+    time_known: bool = False  # the questions give the target's time
+    new_only: bool = False  # the questions ask for places new to the user
 
     def __post_init__(self) -> None:
         if not len(self.cases) or not self.train.any():
             lacking = "no case to test" if self.train.any() else "nothing to train on"
-            filters = "".join(f" It removed {rows:,} check-ins: {why}." for why, rows in self.removed.items())
+            filters = "".join(f" It removed {n:,} check-ins: {why}." for why, n in self.removed.items() if n)
             raise NextplaceError(
                 f"The protocol leaves {lacking}.{filters} Give a longer log, or use another protocol."
             )
@@ -86,6 +87,23 @@ class Split:
         candidates = None if self.candidates is None else self.candidates[kept]
         return replace(self, cases=self.cases[kept], candidates=candidates)
 
+    def for_first_visits(self) -> Self:
+        """Only the cases where a known user goes somewhere new, with their own places out of the running."""
+        first = self.kinds == KINDS.index("first visit")
+        if not first.any():
+            raise NextplaceError(
+                "No case is a first visit, so there is nothing to test with new places only."
+            )
+        removed = {**self.removed, "would be a case, but is not a first visit": int((~first).sum())}
+        return replace(self.only(first), removed=removed, new_only=True)
+
+    def candidate_ids(self, case: int) -> list[str] | None:
+        """The places that a case ranks, in an order that says nothing of which is the answer."""
+        if self.candidates is None:
+            return None
+        codes = self.candidates[case]
+        return sorted(self.checkins.places.ids[codes[codes != UNKNOWN]])
+
     @cached_property
     def kinds(self) -> Ints:
         """For each case, its position in KINDS."""
@@ -97,7 +115,7 @@ class Split:
     @cached_property
     def fingerprint(self) -> str:
         """Equal for two splits that ask the same questions, with the same answers and candidates."""
-        log, digest = self.checkins, hashlib.sha256()
+        log, digest = self.checkins, hashlib.sha256(bytes([self.time_known, self.new_only]))
         users, places = (pd.util.hash_array(ids, categorize=False) for ids in (log.users, log.places.ids))
         for column in (users[log.user[self.cases]], places[log.place[self.cases]], log.time[self.cases]):
             digest.update(column.tobytes())

@@ -1,0 +1,45 @@
+"""`nextplace demo`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from nextplace.cli.options import Seed
+from nextplace.cli.predict import aligned
+from nextplace.errors import NextplaceError
+
+REPORT, MODEL = Path("nextplace-demo.html"), Path("nextplace-demo.model")
+
+
+def demo(seed: Seed = 0) -> None:
+    """Backtest on a simulated city, predict for one person, and write a report and a model."""
+    import numpy as np
+    import pandas as pd
+
+    import nextplace
+    from nextplace.simulation import UTC_OFFSET_MINUTES
+
+    city = nextplace.simulate(seed=seed)
+    print(f"A simulated city: {len(city):,} check-ins by {len(city.users):,} people.")
+    print("\n1. Backtest: learn from the first 80% of the log, then predict each later visit.\n", flush=True)
+    result = nextplace.evaluate(city, time_known=True, seed=seed)
+    print(result)
+
+    user = city.users[np.bincount(city.user).argmax()]
+    latest = pd.Timestamp(city.time[-1], unit="s") + pd.Timedelta(minutes=UTC_OFFSET_MINUTES)
+    lunch = latest.normalize() + pd.Timedelta("1 day 12:30:00")
+    print(f"\n2. Fit on the whole log. Where will {user} be on {lunch:%A %Y-%m-%d at %H:%M}?\n", flush=True)
+    predictor = nextplace.fit(city, seed=seed)
+    places = predictor.predict(user=user, at=lunch.to_pydatetime(), k=5, explain=True)
+    print(aligned(places[["rank", "name", "probability", "reason"]]))
+
+    print("\n3. Look closer.\n")
+    try:
+        nextplace.write_report(result, REPORT, title="Backtest on a simulated city")
+        print(f"The report: open {REPORT} in a browser.")
+    except NextplaceError as error:
+        print(f"Skipped the report. {error}")
+    predictor.save(MODEL)
+    print(f"The model:  nextplace predict {MODEL} --user {user} --explain")
+    print(f"The map:    nextplace serve {MODEL}, then open the address that it prints.")
+    if find_spec("fastapi") is None:
+        print('The map needs an extra. In the nextplace checkout, run: pip install ".[serve]"')

@@ -1,0 +1,94 @@
+"""`nextplace evaluate`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from nextplace.cli.options import AsJson, Device, Files, Reading, Seed, Settings, pairs, with_reading
+from nextplace.cli.outputs import check_outputs
+from nextplace.errors import NextplaceError
+
+Protocol = Annotated[
+    str, typer.Option(metavar="NAME", help="How to make the cases: chronological, getnext, mactp or eagru.")
+]
+TimeKnown = Annotated[bool, typer.Option("--time-known", help="Tell the models when the next visit happens.")]
+NewOnly = Annotated[
+    bool, typer.Option("--new-only", help="Test first visits alone, and rank only places new to the user.")
+]
+
+
+@with_reading
+def evaluate(
+    files: Files,
+    reading: Reading,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="The models to compare, or all. The default is ranker."),
+    ] = None,
+    protocol: Protocol = "chronological",
+    time_known: TimeKnown = False,
+    new_only: NewOnly = False,
+    validation: Annotated[
+        bool, typer.Option("--validation", help="Score the validation part, and leave the test part unseen.")
+    ] = False,
+    settings: Settings = None,
+    seed: Seed = 0,
+    seeds: Annotated[int, typer.Option(metavar="N", help="Fit each model N times, and show the spread.")] = 1,
+    device: Device = "auto",
+    as_json: AsJson = False,
+    cases: Annotated[
+        Path | None, typer.Option(metavar="OUT.csv", help="Write each model's answer to each case.")
+    ] = None,
+    table: Annotated[
+        list[Path] | None, typer.Option(metavar="OUT", help="Write the comparison as .md, .tex or .csv.")
+    ] = None,
+    report: Annotated[Path | None, typer.Option(metavar="OUT.html", help="Write a page with charts.")] = None,
+    export_cases: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Only write the cases, for a model that runs elsewhere."),
+    ] = None,
+    answers: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=FILE", help="Score ranked lists for exported cases.")
+    ] = None,
+) -> None:
+    """Backtest models on the same cases, beside the counting models."""
+    from nextplace import evaluation
+    from nextplace.evaluation.tables import check_export_path
+    from nextplace.models import MODELS
+    from nextplace.progress import notice
+    from nextplace.report import check_report_path, write_report
+    from nextplace.writing import check_table_path, write_table
+
+    task: dict[str, Any] = {"protocol": protocol, "time_known": time_known, "new_only": new_only}
+    task |= {"validation": validation, "settings": pairs(settings), "seed": seed}
+    if export_cases:
+        if model or answers or cases or table or report or as_json:
+            raise NextplaceError(
+                "--export-cases runs no model. Leave out the options for models and results."
+            )
+        exported = evaluation.export_cases(reading.read(files), export_cases, **task)
+        notice(f"Wrote {len(exported):,} cases, fingerprint {exported.fingerprint[0]}, to {export_cases}.")
+        return
+
+    lists = {name: Path(path) for name, path in pairs(answers, "--answers").items()}
+    names = [name.strip() for given in model or () for name in given.split(",") if name.strip()]
+    names = [each for name in names for each in (MODELS if name == "all" else [name])]
+    outputs = [cases and check_table_path(cases), report and check_report_path(report)]
+    outputs += [check_export_path(path) for path in table or ()]
+    check_outputs(outputs, [*files, reading.friends, reading.places, *lists.values()])
+
+    names = names or ([] if lists else ["ranker"])
+    result = evaluation.evaluate(
+        reading.read(files), names, seeds=seeds, device=device, answers=lists, **task
+    )
+    print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result)
+    if cases:
+        write_table(result.cases(), cases)
+    for path in table or ():
+        result.save_table(path)
+    if report:
+        write_report(result, report)
+    if result.failures:
+        raise typer.Exit(1)
