@@ -50,7 +50,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """An owner-only file that takes the place of `path` if the block succeeds, and vanishes if not."""
     target = Path(path).resolve()
     _check_folder(target)
-    descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=".nextplace-", suffix=".part")
+    descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f"{target.name}.", suffix=".part")
     try:
         with os.fdopen(descriptor, "wb") as file:
             yield file

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from nextplace.checkins import Checkins
 from nextplace.errors import NextplaceError
-from nextplace.progress import notice
+from nextplace.progress import notice, progress
 from nextplace.readers.assembly import Assembly
 from nextplace.readers.cells import as_id
 from nextplace.readers.columns import candidates, plain
@@ -15,6 +15,7 @@ from nextplace.readers.inspection import Inspection
 from nextplace.readers.lists import place_rows
 from nextplace.readers.options import Options
 from nextplace.readers.sources import tables_in
+from nextplace.readers.table import from_memory
 
 if TYPE_CHECKING:
     from nextplace.log import Log
@@ -43,7 +44,8 @@ def read(
         strict: Stop at any unreadable row, instead of dropping up to 1% of rows.
     """
     options = Options(columns or {}, timezone, day_first, strict=strict)
-    return _read(Assembly(options), source, friends, places)
+    with progress("Reading"):
+        return _read(Assembly(options), source, friends, places)
 
 
 def read_later(
@@ -64,6 +66,8 @@ def read_later(
     `remembered` is the `reading` of the log's own `Checkins`, whose options hold unless others are given.
     With `one_person` the user column is optional. Unlike `read`, this may return no rows.
     """
+    if strict and isinstance(source, list):  # it may come from the network, so text in it is never a path
+        source = from_memory(source, "the check-ins")
     before = remembered or {}
     options = Options(
         columns or {},
@@ -89,7 +93,8 @@ def inspect(
     if isinstance(source, Checkins):
         return Inspection(read(source, friends, places=places))
     assembly = Assembly(Options(columns or {}, timezone, day_first))
-    checkins = assembly.read(source, friends, places, find_duplicates=True)
+    with progress("Reading"):
+        checkins = assembly.read(source, friends, places, find_duplicates=True)
     return Inspection(checkins, assembly.accounts + assembly.others, assembly.local_times, assembly.notes)
 
 

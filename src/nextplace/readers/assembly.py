@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 PASSING = "a GPS fix that begins no stay"
 _SAME_VISIT_SECONDS = 300
+_MANY_ROWS = 1_000_000
 
 
 @dataclass
@@ -58,11 +59,7 @@ class Assembly:
         if not len(rows["time"]) and self.log is None:
             raise NextplaceError(f"{self._sources()}: there are no check-ins to read.{self._why_none()}")
 
-        labels = {
-            role: pd.Categorical.from_codes(*coded(rows[role]))
-            for role in ("session", "split")
-            if role in rows
-        }  # type: ignore[arg-type]
+        labels = {role: _label(rows[role]) for role in ("session", "split") if role in rows}
         checkins = Checkins.build(rows | labels, pairs, listed)
         dropped = dict(self._dropped() + Counter(checkins.dropped))
         if find_duplicates and checkins.dropped:
@@ -100,7 +97,7 @@ class Assembly:
         return concatenated(parts) if parts else None
 
     def _visits(self, tables: list[Table], venues: Rows | None) -> Rows:
-        parts = []
+        parts: list[Rows] = []
         while tables:  # each table's text is let go as soon as it is read
             table = tables.pop(0)
             if not table.names and not len(table.rows):
@@ -109,6 +106,9 @@ class Assembly:
             parts.append(rows | {"table": np.full(len(rows["time"]), len(parts), np.int32)})
             self.accounts.append(table.account)
         rows = concatenated(parts)
+        if len(rows["time"]) > _MANY_ROWS:
+            del table
+            pa.default_memory_pool().release_unused()  # or NumPy's arrays come on top of the freed text
         return rows if venues is None else with_facts(rows, venues)
 
     def _placed(self, rows: Rows, nameless: Bools, listed: Rows | None) -> Rows:
@@ -143,6 +143,11 @@ class Assembly:
 
     def _why_none(self) -> str:
         return "".join(f" Dropped {count:,}: {reason}." for reason, count in self._dropped().items())
+
+
+def _label(texts: Any) -> Any:
+    code, distinct = coded(texts)
+    return pd.Categorical.from_codes(code, pd.Index(distinct))
 
 
 def _echoes(rows: Rows) -> Bools:

@@ -9,47 +9,51 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nextplace.errors import require
 from nextplace.readers.account import Account
 from nextplace.readers.cells import as_id
-from nextplace.readers.files import File, drained
+from nextplace.readers.files import File, drained, refusing_damage
 from nextplace.readers.header import HEAD_ROWS, find_header
 from nextplace.readers.table import Table, check_width, from_arrow, from_columns
 from nextplace.terminal import printable
 
 _CELL_BYTES = 8
+_TEXT_TYPES = (pa.string(), pa.large_string())
 
 
 def read_parquet(file: File) -> Table:
     import pyarrow.parquet as pq
 
-    account = Account(file.name, "Parquet")
-    try:
-        parquet = pq.ParquetFile(pa.BufferReader(file.data))
-        about = parquet.metadata
+    with refusing_damage(file, pa.ArrowException):
+        about = pq.read_metadata(pa.BufferReader(file.data))
         sizes = [about.row_group(group).total_byte_size for group in range(about.num_row_groups)]
         file.allowance.spend(max(sum(sizes), about.num_rows * about.num_columns))
-        return from_arrow(parquet.read(), account)
-    except (pa.ArrowException, OSError) as error:
-        raise account.error(f"it is damaged or cut short ({printable(error)}). Get it again.") from None
+        # A text that is stored once may stand for millions of copies, so count them before making any.
+        texts = [field.name for field in about.schema.to_arrow_schema() if field.type in _TEXT_TYPES]
+        table = pq.ParquetFile(pa.BufferReader(file.data), read_dictionary=texts).read()
+        table.validate(full=True)
+        for chunk in (chunk for name in texts for chunk in table[name].chunks):
+            file.allowance.spend(pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0)
+        return from_arrow(table, Account(file.name, "Parquet"))
 
 
 def read_workbook(file: File, named: Collection[str]) -> list[Table]:
     """Every visible sheet that has a known header; or else the fullest, so that its error can be told."""
     calamine = require("python_calamine", "excel")
-    try:
+    with refusing_damage(file, calamine.CalamineError):
         if file.data.startswith(b"PK"):
             _check_size(file)
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(file.data))
         sheets = {
-            sheet.name: book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+            sheet.name: book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for sheet in book.sheets_metadata
             if sheet.visible == calamine.SheetVisibleEnum.Visible
             and sheet.typ == calamine.SheetTypeEnum.WorkSheet
         }
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
-        raise Account(file.name, "").error(f"cannot open it as a workbook ({printable(error)}).") from None
     headers = {
         name: find_header([list(map(as_id, row)) for row in rows[:HEAD_ROWS]], named)
         for name, rows in sheets.items()
@@ -79,12 +83,15 @@ def _cell(value: Any) -> Any:
 
 
 def _check_size(file: File) -> None:
-    """A sheet is loaded as a full rectangle, so one far-off cell costs as much as a sheet that is full."""
+    """A sheet is loaded as a full rectangle, with a copy of a shared text for each cell that shows it."""
     archive = zipfile.ZipFile(io.BytesIO(file.data))
-    for name in archive.namelist():
-        content = drained(archive.open(name), file.allowance)
-        letters = set(re.findall(rb'\br="([A-Z]{1,3})\d', content))
-        if letters:
-            width = max(sum((letter - 64) * 26**n for n, letter in enumerate(each[::-1])) for each in letters)
-            height = max(map(int, re.findall(rb'\br="[A-Z]{1,3}(\d{1,9})"[^>]*[^/>]>', content)), default=0)
-            file.allowance.spend(_CELL_BYTES * width * height)
+    parts = {name: drained(archive.open(name), file.allowance) for name in archive.namelist()}
+    shared = np.array([len(text) for text in parts.get("xl/sharedStrings.xml", b"").split(b"</si>")])
+    for content in parts.values():
+        filled = re.findall(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^<>/]*>', content)
+        if filled:
+            last = max({letters for letters, _ in filled}, key=lambda letters: (len(letters), letters))
+            width = sum((letter - 64) * 26**power for power, letter in enumerate(last[::-1]))
+            file.allowance.spend(_CELL_BYTES * width * max(int(row) for _, row in filled))
+            shown = np.array(re.findall(rb't="s"[^<>]{0,99}><v>(\d{1,9})<', content), "S9").astype(np.int64)
+            file.allowance.spend(int(shared.take(shown, mode="clip").sum()))

@@ -31,8 +31,9 @@ def as_text(value: Any) -> str | None:
     if isinstance(value, str) or value is None:
         return value
     if isinstance(value, float | np.floating):
-        exact = value.is_integer() and abs(value) < 2**53
-        return str(int(value)) if exact else None if np.isnan(value) else f"{value}".replace("e+", "E+")
+        if value.is_integer():  # past 2**53 a float has lost digits, and the exponent shows that
+            return str(int(value)) if abs(float(value)) < 2**53 else f"{value:.16E}"
+        return None if np.isnan(value) else str(value)
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return None if value is pd.NaT or value is pd.NA else str(value)

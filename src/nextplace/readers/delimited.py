@@ -21,6 +21,7 @@ from nextplace.writing import formula_like
 
 _SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
 _HEAD_BYTES = 100_000  # less than the csv module's limit on a field
+_FREE_CELLS = 10_000_000  # a blank line costs a cell in every column
 _OPEN_QUOTE = 'a quotation mark opens a field and is not closed. Close it, or write it as "" inside quotes.'
 
 
@@ -37,11 +38,15 @@ def read_delimited(data: bytes, source: str, encoding: str, named: Collection[st
     if b"\0" in b"".join(head[: lines or 1]):
         raise account.error("it is not a table, or is UTF-16 with no byte-order mark. Save it as UTF-8 CSV.")
     check_width(len(header.names), account)
+    if len(header.names) * max(data.count(b"\n"), data.count(b"\r")) > 2 * len(data) + _FREE_CELLS:
+        raise account.error("most of its lines are blank or cut short. Remove them.")
     start = sum(map(len, head[:lines]))
     body = memoryview(data)[start:]
     quoted = b'"' in data and not (header.layout is not layouts.TABLE and not head[lines].startswith(b'"'))
     if quoted and separator == "," and b', "' in b"".join(head) and b", " in head[max(lines - 1, 0)]:
-        body = memoryview(re.sub(rb'("[^"]*")|(?<=,) +(?=")', rb"\1", body))  # Arrow cannot skip the spaces
+        body = memoryview(
+            re.sub(rb'("[^"]*")|(?<=,) +(?=")', rb"\1", data[start:])
+        )  # Arrow cannot skip the spaces
 
     cells, rows = _parse(body, header, separator, quoted, account)
     if b"'" in data:

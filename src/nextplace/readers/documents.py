@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -45,7 +46,9 @@ def _document(document: Any, account: Account) -> Table:
     if export := read_export(document, account):
         return export
     if isinstance(document, list) and len(document) == 4 and "TrajDataFrame" in str(document[0])[:100]:
-        document = _decoded(str(document[1]).encode(errors="replace"), account)
+        table = _document(_decoded(str(document[1]).encode(errors="replace"), account), account)
+        table.layout = replace(table.layout, times="local")  # it saves clock times as if they were UTC
+        return table
     records = document
     if isinstance(dig(document, "features"), list):
         records = [
@@ -102,7 +105,7 @@ def _records(data: bytes, account: Account) -> Iterator[tuple[int, dict[str, Any
 
 def _flat(record: Any) -> dict[str, Any]:
     """A record with `{"venue": {"id": 1}}` as `{"venue.id": 1}`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items() if isinstance(record, dict) else ():
         if isinstance(value, dict):
             flat |= {f"{key}.{inner}": each for inner, each in _flat(value).items()}

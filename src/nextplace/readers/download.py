@@ -68,8 +68,9 @@ def download(name: str) -> Path:
             try:
                 content = _verified(_fetched(url), url, file)
             except (OSError, HTTPException, NextplaceError) as error:
+                cause = printable(error).rstrip(".")
                 raise NextplaceError(
-                    f"Cannot fetch {url}: {printable(error).rstrip('.')}. Try again, or put {file} in {folder}."
+                    f"Cannot fetch {url}: {cause}. Try again, or put {file} in {folder}."
                 ) from None
             with replacing(folder / file) as saved:
                 saved.write(content)

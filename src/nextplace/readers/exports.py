@@ -40,7 +40,7 @@ def read_export(document: Any, account: Account) -> Table | None:
     return None
 
 
-def dig(value: Any, *path: str | int) -> Any:
+def dig(value: Any, *path: Any) -> Any:
     """The value at a path through objects and arrays, or None."""
     for step in path:
         try:

@@ -10,6 +10,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,13 +28,22 @@ _PACKINGS: dict[bytes, Callable[[Any], Any]] = {
     b"\xfd7zXZ\0": lzma.open,
     b"\x28\xb5\x2f\xfd": lambda stream: pa.CompressedInputStream(stream, "zstd"),
 }
-_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+_DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+)
 
 # Which files of a folder or archive to read: those of the first group that has any.
 _WANTED = [
     r"checkins\d*\.json|\d{4}_[a-z]+\.json|timeline\.json|location-history\.json",
     r"records\.json",
-    r".*\.(csv|tsv|txt|parquet|jsonl?|ndjson|geojson|xlsx?|ods|dyna|geo|rel|inter|item|net)(\.(gz|bz2|xz|zst))?",
+    r".*\.(csv|tsv|txt|parquet|jsonl?|ndjson|geojson|xlsx?|dyna|geo|rel|inter|item|net)(\.(gz|bz2|xz|zst))?",
 ]
 _UNWANTED = r"[._~].*|.*(readme|licen[cs]e).*|config\.json|.*_cities\.txt|.*_friendship_new\.txt"
 
@@ -85,6 +95,20 @@ def utf8(file: File) -> tuple[bytes, str]:
     return (decoded.unicode_markup or "").encode(), str(decoded.original_encoding)
 
 
+@contextmanager
+def refusing_damage(file: File, *errors: type[Exception]) -> Iterator[None]:
+    """Turn what libraries raise for a broken file into a message."""
+    errors += _DAMAGE
+    try:
+        yield
+    except NextplaceError:
+        raise
+    except errors as error:
+        raise NextplaceError(
+            f"Cannot open {file.name}: it is damaged or cut short ({printable(error)}). Get it again."
+        ) from None
+
+
 def drained(stream: Any, allowance: Allowance) -> bytes:
     whole = io.BytesIO()
     while chunk := stream.read(1 << 20):
@@ -99,7 +123,7 @@ def unpack(name: str, data: bytes) -> Iterator[File]:
 
 
 def _unpacked(file: File, layers: int) -> Iterator[File]:
-    try:
+    with refusing_damage(file):
         inner = _members(file)
         if inner is None:
             yield file
@@ -108,10 +132,6 @@ def _unpacked(file: File, layers: int) -> Iterator[File]:
             raise NextplaceError(f"{file.name} is packed more than {_LAYERS} times over. Unpack it first.")
         for name, stream in inner:
             yield from _unpacked(File(name, drained(stream, file.allowance), file.allowance), layers - 1)
-    except _DAMAGE as error:
-        raise NextplaceError(
-            f"Cannot unpack {file.name}: {printable(error)}. It may be damaged or cut short; get it again."
-        ) from None
 
 
 def _members(file: File) -> Iterable[tuple[str, Any]] | None:
@@ -124,7 +144,7 @@ def _members(file: File) -> Iterable[tuple[str, Any]] | None:
     if data.startswith(b"PK\3\4"):
         archive = zipfile.ZipFile(io.BytesIO(data))
         names, open_member = archive.namelist(), archive.open
-        if "[Content_Types].xml" in names or "mimetype" in names:  # a workbook
+        if "[Content_Types].xml" in names:  # a workbook
             return None
     elif data[257:263] in (b"ustar\0", b"ustar "):
         tar = tarfile.TarFile(fileobj=io.BytesIO(data))

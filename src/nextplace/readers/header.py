@@ -1,5 +1,6 @@
 """Where a table starts among the first rows of a text file or sheet, and what its columns are called."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from nextplace.readers.cells import as_id
 from nextplace.readers.columns import recognised
 
 HEAD_ROWS = 50
+_EDGES = r"(?i)(source|src|from|node)[^\t]*\t(target|dst|dest|to|node)"
 
 
 class Header(NamedTuple):
@@ -34,8 +36,8 @@ def find_header(rows: Sequence[Sequence[str]], named: Collection[str]) -> Header
         return Header((len(published[0]), width), first, *published)
     if known < 2:
         best = first
-        if width == 2 and not recognised(rows[first], named) and not layouts.by_header(rows[first]).holds:
-            return Header((0, width), first, ["user", "friend"], layouts.PAIRS)
+        if width == 2 and not recognised(rows[first], named) and not re.match(_EDGES, "\t".join(rows[first])):
+            return Header((0, width), first, ["1", "2"], layouts.PAIRS)
     names = [as_id(name) for name in rows[best]]
     # Some programs end the header with a separator, or each row but the header.
     below = [row for row in rows[best + 1 :] if len(row) == width]

@@ -107,7 +107,7 @@ def companions(path: Path, friends: bool) -> list[Path]:
     found = []
     for pattern, places_name, friends_name in _SETS:
         if match := re.fullmatch(pattern, path.name):
-            for name in filter(None, (places_name, friends and friends_name)):
+            for name in filter(None, (places_name, friends_name if friends else None)):
                 choices = [path.with_name(match.expand(name) + suffix) for suffix in ("", ".gz")]
                 found += [choice for choice in choices if choice.is_file()][:1]
     return found

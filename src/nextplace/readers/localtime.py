@@ -86,7 +86,7 @@ def _latest_zone(log: "Log", user: int) -> tzinfo:
     """The zone of a user's last check-in, or for a stranger that of anyone's."""
     from nextplace.log.stamps import ROW_MASK
 
-    own = log.by_user[user] if user != UNKNOWN else ()
+    own = log.by_user[user] if user != UNKNOWN else np.empty(0, np.int64)
     row = (own if len(own) else log.timeline[0])[-1] & ROW_MASK
     place = log.place[row]
     return zone_at(log.catalogue.lat[place], log.catalogue.lon[place]) or fixed_zone(log.offset[row])

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from nextplace.arrays import Bools
+from nextplace.arrays import Bools, Floats, Texts
 from nextplace.places import numbered
 from nextplace.readers.rows import Rows, concatenated, taken
 from nextplace.readers.stays import DECIMALS, find_stays, settle
@@ -38,7 +38,7 @@ def place_positions(
 
 
 def _named(visits: Rows, listed: Rows | None, log: "Log | None") -> Rows:
-    known = [(np.empty(0, object), np.empty(0), np.empty(0))]
+    known: list[tuple[Texts, Floats, Floats]] = [(np.empty(0, object), np.empty(0), np.empty(0))]
     if listed is not None:
         known.append((np.asarray(listed["place"]), listed["lat"], listed["lon"]))
     if log is not None:

@@ -18,6 +18,7 @@ from nextplace.readers.cells import Column
 from nextplace.readers.columns import assign, listing
 from nextplace.readers.limits import FIELD_BYTES
 from nextplace.readers.table import Table
+from nextplace.terminal import printable
 
 Rows = dict[str, Any]
 """Columns by role: text in Arrow arrays, with "" for none, and numbers in NumPy's, with NaN for none."""
@@ -59,6 +60,8 @@ class Sieve:
         if role != "point" and (name in self.table.not_scalar or pa.types.is_nested(column.type)):
             row = self.table.not_scalar.get(name)
             raise self.account.error(f"the {role} should be text or a number.", row)
+        if pa.types.is_dictionary(column.type):
+            column = column.cast(column.type.value_type)
         if column.nbytes > FIELD_BYTES and column.type in (pa.string(), pa.large_string()):
             long = np.asarray(pc.binary_length(column)) > FIELD_BYTES
             if long.any():
@@ -71,7 +74,7 @@ class Sieve:
         try:
             yield
         except (NextplaceError, pa.ArrowException) as error:
-            raise self.account.error(str(error)) from None
+            raise self.account.error(printable(error)) from None
 
     def missing(self, role: str, cure: str = "") -> NextplaceError:
         cure = cure or f"Name it with --column {role}=NAME."

@@ -19,6 +19,8 @@ def tables_in(source: Any, named: Collection[str], name: str) -> Iterator[Table]
     if _is_list_of_sources(source):
         for each in source:
             yield from tables_in(each, named, name)
+    elif isinstance(source, Table):
+        yield source
     elif isinstance(source, File):
         yield from _tables(source, named)
     elif isinstance(source, str | os.PathLike) or callable(getattr(type(source), "read", None)):

@@ -43,7 +43,7 @@ def from_records(
         records = [dict(enumerate(record, 1)) for record in records]
     for row, record in zip(rows, records, strict=True):
         if not isinstance(record, Mapping):
-            raise account.error("it should be an object with fields such as user, place and time.", row)
+            raise account.error("it should be an object with fields such as user, place and time.", int(row))
     keys = list({key: None for record in records for key in record})
     check_width(len(keys), account)
     columns = [(key, [record.get(key) for record in records]) for key in keys]
@@ -54,12 +54,13 @@ def from_columns(
     columns: Sequence[tuple[Any, Any]], account: Account, rows: Ints, layout: layouts.Layout = layouts.TABLE
 ) -> Table:
     """A table from named Arrow arrays and lists of Python values."""
-    table = Table(account, [str(name) for name, _ in columns], [], rows, layout)
-    for name, values in columns:
+    names = [str(name).encode(errors="replace").decode() for name, _ in columns]
+    table = Table(account, names, [], rows, layout)
+    for name, (_, values) in zip(names, columns, strict=True):
         if isinstance(values, list):
             if any(issubclass(kind, _NOT_SCALAR) for kind in set(map(type, values))):
                 first = next(i for i, value in enumerate(values) if isinstance(value, _NOT_SCALAR))
-                table.not_scalar[str(name)] = int(rows[first])
+                table.not_scalar[name] = int(rows[first])
             try:
                 values = pa.array(list(map(as_text, values)), pa.string())
             except UnicodeError:
@@ -104,7 +105,7 @@ def check_width(width: int, account: Account) -> None:
 
 
 def _pandas_columns(frame: pd.DataFrame) -> list[tuple[Any, Any]]:
-    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    levels: list[Any] = [name for name in frame.index.names if name is not None and name not in frame.columns]
     columns: list[tuple[Any, Any]] = [(name, frame.index.get_level_values(name)) for name in levels]
     return [(name, _pandas_cells(values)) for name, values in (*columns, *frame.items())]
 

@@ -191,4 +191,5 @@ def _settled(by_day: Floats, by_month: Floats, day_first: bool | None, text: Col
 def _each(text: Column, meaning: Any) -> Floats:
     """`meaning` of each text, worked out once for each distinct one."""
     coded = text.dictionary_encode()
-    return np.array(list(map(meaning, coded.dictionary.to_pylist())), np.float64)[np.asarray(coded.indices)]
+    meanings = np.array(list(map(meaning, coded.dictionary.to_pylist())), np.float64)
+    return meanings.take(np.asarray(coded.indices, np.int32))

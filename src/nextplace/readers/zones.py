@@ -46,7 +46,7 @@ def zone_at(lat: float, lon: float) -> tzinfo | None:
     if not is_position(np.array(lat), np.array(lon)):
         return None
     code, zones = zones_at(np.array([lat]), np.array([lon]))
-    return zones[code[0]]
+    return zones[int(code[0])]
 
 
 def zones_at(lat: Floats, lon: Floats) -> tuple[Ints, list[tzinfo]]:
