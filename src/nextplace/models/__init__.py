@@ -26,6 +26,22 @@ MODELS = {
     "popular": Entry("counting", "Popular", "counting rule", "everyone's visits"),
     "favourites": Entry("counting", "Favourites", "counting rule", "the user's visits"),
     "markov": Entry("counting", "Markov", "Gambs et al., MPM 2012", "the user's transitions"),
+    "strnn": Entry("baselines.strnn", "Strnn", "Liu et al., AAAI 2016", "user, positions, target time"),
+    "rnn-short": Entry("baselines.rnn", "RnnShort", "Feng et al., WWW 2018", "the session, times of visits"),
+    "rnn-long": Entry("baselines.rnn", "RnnLong", "Feng et al., WWW 2018", "30 days, times of visits"),
+    "deepmove": Entry("baselines.deepmove", "DeepMove", "Feng et al., WWW 2018", "history, times of visits"),
+    "plspl": Entry(
+        "baselines.plspl", "Plspl", "Wu et al., TKDE 2020", "user, history, categories, times of visits"
+    ),
+    "stgn": Entry("baselines.stgn", "Stgn", "Zhao et al., AAAI 2019", "history, positions, gaps"),
+    "arnn": Entry(
+        "baselines.arnn", "Arnn", "Guo et al., AAAI 2020", "user, history, positions, categories, times"
+    ),
+    "geosan": Entry("baselines.geosan", "Geosan", "Lian et al., KDD 2020", "history, positions"),
+    "drcf": Entry("baselines.drcf", "Drcf", "Manotumruksa et al., CIKM 2017", "user, the last 5 places"),
+    "cara": Entry(
+        "baselines.cara", "Cara", "Manotumruksa et al., SIGIR 2018", "user, positions, target time"
+    ),
 }
 COUNTING = ("popular", "favourites", "markov")
 

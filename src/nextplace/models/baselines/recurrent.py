@@ -1,0 +1,79 @@
+"""What the baselines built on stock recurrent layers share."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from nextplace.models.neural import Batch, Count, NeuralSettings, Share, Table, Vocabulary, Width
+
+LENGTHS = (3, 10, 30)
+"""Runs of steps are padded in groups, split at these lengths, since most are short and a few are long."""
+
+
+class RecurrentSettings(NeuralSettings):
+    width: Width = 64
+    """The width of the hidden state."""
+    place_width: Width = 64
+    """The width of a place's vector."""
+    time_width: Width = 16
+    """The width of a time slot's vector."""
+    dropout: Share = 0.3
+    """The share of inputs and features dropped in training."""
+    batch: Count = 512
+    """Targets per step."""
+
+
+class PlaceAndSlot(nn.Module):
+    """The input of DeepMove and its RNNs: a place and one of 48 time slots."""
+
+    def __init__(self, settings: RecurrentSettings, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        self.places = Table(vocabulary, "place", settings.place_width)
+        self.slots = small_embedding(48, settings.time_width)
+        self.width = settings.place_width + settings.time_width
+
+    def forward(self, batch: Batch) -> Tensor:
+        return torch.cat([self.places(batch.place), self.slots(batch.clock.slot48)], -1)
+
+
+def small_embedding(rows: int, width: int, std: float = 0.1) -> nn.Embedding:
+    """A table that starts at the scale of a `Table`, for what is neither user, place nor category."""
+    table = nn.Embedding(rows, width)
+    table.weight.data.mul_(std)
+    return table
+
+
+def recurrent_layer(cell: Literal["gru", "lstm"], inputs: int, width: int) -> nn.RNNBase:
+    """One layer, with the starting weights of DeepMove's code."""
+    layer = {"gru": nn.GRU, "lstm": nn.LSTM}[cell](inputs, width, batch_first=True)
+    weights = dict(layer.named_parameters())
+    nn.init.xavier_uniform_(weights["weight_ih_l0"])
+    nn.init.orthogonal_(weights["weight_hh_l0"])
+    nn.init.zeros_(weights["bias_ih_l0"])
+    nn.init.zeros_(weights["bias_hh_l0"])
+    return layer
+
+
+def read_from(first: Tensor, layer: nn.RNNBase, inputs: Tensor, batch: Batch) -> Tensor:
+    """[T, H]: the state after each target's steps `first` [T] to `last` of `inputs` [B, L, D], from zero.
+
+    Targets that start at the same step share one run of the layer, and steps that no target needs are skipped.
+    """
+    starts, run = (batch.window * inputs.shape[1] + first).unique(return_inverse=True)
+    position = batch.last - first
+    length = torch.zeros_like(starts).scatter_reduce(0, run, position + 1, "amax")
+    group = torch.bucketize(length, length.new_tensor(LENGTHS))
+    states, begins, filled = [], torch.empty_like(starts), 0
+    for members in (group == number for number in group.unique()):
+        within = batch.steps[: int(length[members].max())]
+        steps = starts[members, None] + within * (within < length[members, None])
+        states.append(layer(nn.functional.embedding(steps, inputs.flatten(0, 1)))[0].flatten(0, 1))
+        begins[members] = torch.arange(filled, filled + steps.numel(), len(within), device=steps.device)
+        filled += steps.numel()
+    return torch.cat(states).index_select(0, begins[run] + position)
+
+
+def read_session(layer: nn.RNNBase, inputs: Tensor, batch: Batch) -> Tensor:
+    """[T, H]: the state after the session that each target's last check-in belongs to."""
+    return read_from(batch.at_targets(batch.opened), layer, inputs, batch)
