@@ -1,3 +1,4 @@
+import copy
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
@@ -97,6 +98,7 @@ def test_near_and_among_combine_and_keep_probabilities(predictor, caplog):
         ({"k": 0}, "k must"),
         ({"k": 1001}, "1,000"),
         ({"k": 2.5}, "k must"),
+        ({"among": EARLY}, "one column"),
         ({"at": "soon"}, "time"),
         ({"at": "9999-01-01"}, "time"),
         ({"near": (48, 16)}, "radius_km"),
@@ -152,6 +154,12 @@ def test_a_refused_update_adds_nothing():
     with pytest.raises(NextplaceError):
         predictor.update(LATE.assign(time=["never", *LATE.time[1:].astype(str)]))
     assert held(predictor) == held(EARLY)
+
+
+def test_a_copy_is_independent(predictor):
+    twin = copy.deepcopy(predictor)
+    twin.update(LATE)
+    assert held(twin) == held(LOG) and held(predictor) == held(EARLY)
 
 
 def test_threads_may_share_a_predictor():

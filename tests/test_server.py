@@ -189,10 +189,11 @@ def test_metrics_count_by_route_and_name_nobody(client):
 
 def test_acknowledged_rows_survive_a_kill_and_nothing_is_logged(model):
     with serving(model) as (address, process), httpx.Client(base_url=address, trust_env=False) as client:
+        rows = [each for row in as_json(LATE) for each in (row, {**row, "lon": None})]
         with ThreadPoolExecutor(8) as pool:
-            replies = list(pool.map(lambda row: client.post("/checkins", json=[row]), as_json(LATE)))
+            replies = list(pool.map(lambda row: client.post("/checkins", json=[row]), rows))
         client.get("/history", params={"user": "u1"})
         client.post("/checkins", json=[{**ROW, "lat": 148.25, "lon": 16.5}])
         process.kill()
         assert process.communicate() == ("", "")
-    assert {reply.status_code for reply in replies} == {200} and held(model) == held(LOG)
+    assert [reply.status_code for reply in replies] == [200, 422] * len(LATE) and held(model) == held(LOG)

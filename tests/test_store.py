@@ -1,5 +1,8 @@
 import shutil
+import signal
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -21,7 +24,7 @@ FIXTURES = Path(__file__).with_name("fixtures")
 
 def add(path, rows, **options):
     with LiveModel(path) as model:
-        return model.update(nextplace.read(rows, **options))
+        return model.update(nextplace.read(rows, **options))[0]
 
 
 def sql(path, statement):
@@ -167,6 +170,34 @@ def test_a_failed_write_changes_neither_the_file_nor_memory(tmp_path, monkeypatc
     assert list(tmp_path.iterdir()) == [path]
 
 
+KILLED_BEFORE_COMMIT = """
+import os, signal, sys
+import nextplace
+from nextplace.store.file import ModelFile
+
+write = ModelFile.write
+
+def write_and_die(self, *arguments):
+    self._sql.execute("PRAGMA cache_size = 1")  # so that changed pages reach the file before the commit
+    write(self, *arguments)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+ModelFile.write = write_and_die
+predictor = nextplace.load(sys.argv[1])
+predictor.forget("u1")
+predictor.save(sys.argv[1])
+"""
+
+
+def test_a_kill_in_mid_save_leaves_the_model_as_it_was(tmp_path):
+    path = saved(tmp_path)
+    add(path, LATE)
+    before = path.read_bytes()
+    assert subprocess.run([sys.executable, "-c", KILLED_BEFORE_COMMIT, path]).returncode == -signal.SIGKILL
+    assert path.read_bytes() != before
+    assert held(path) == held(LOG) and list(tmp_path.iterdir()) == [path]
+
+
 def test_damage_anywhere_is_refused_or_harmless(tmp_path):
     path = saved(tmp_path)
     for start in range(0, len(LATE), 20):
@@ -248,6 +279,18 @@ def test_forget_leaves_no_byte(tmp_path, through):
         predictor.save(path)
     assert gone[:3] == (4, 2, 2) and traces(tmp_path) == []
     assert held(path) == held(tmp_path / "city.model-replaced-1") == held(LOG)
+
+
+def test_a_mistyped_user_costs_no_checkpoint_and_one_in_a_replaced_model_is_found(tmp_path):
+    path = saved(tmp_path)
+    add(path, SECRET)
+    fitted().save(path)
+    (tmp_path / "city.model-checkpoint").touch()
+    with LiveModel(path) as model:
+        with pytest.raises(NextplaceError, match="nothing was removed"):
+            model.forget("zed")
+        assert model.forget("secret-user").checkins == 4
+    assert (tmp_path / "city.model-checkpoint").exists() and traces(tmp_path) == []
 
 
 def test_forgetting_says_what_remains_and_works_down_to_nobody(tmp_path):

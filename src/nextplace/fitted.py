@@ -13,7 +13,8 @@ from nextplace.errors import NextplaceError
 from nextplace.log import Log
 from nextplace.log.stamps import ROW_MASK
 from nextplace.models.contract import Model
-from nextplace.places import NEVER
+from nextplace.places import NEVER, Places
+from nextplace.readers import read_later
 
 
 class UnknownUserError(NextplaceError):
@@ -43,8 +44,7 @@ class Fitted:
 
     @cached_property
     def facts(self) -> Bools:
-        """Whether any place has a POSITION, a CATEGORY and a NAME."""
-        return np.any(self.log.places.since != NEVER, axis=0)
+        return facts_given(self.log.places)
 
     def checkins(self) -> Checkins:
         return replace(self.log.checkins(), reading=self.reading)
@@ -53,11 +53,15 @@ class Fitted:
         """Which rows of `checkins()` came by an update, and so may exist nowhere else."""
         assert self.arrived is not None
         by_row = np.concatenate([self.arrived, np.ones(len(self.log) - len(self.arrived), bool)])
-        return by_row[self.log.timeline[0] & ROW_MASK]
+        return np.take(by_row, self.log.timeline[0] & ROW_MASK)
+
+    def read(self, source: Any, **options: Any) -> Checkins:
+        """Read later rows as this model's own were read."""
+        return read_later(source, self.log, remembered=self.reading, **options)
 
     def append(self, batch: Checkins) -> int:
         """Take in a batch. Returns how many of its check-ins were new."""
-        self.facts |= np.any(batch.places.since != NEVER, axis=0)
+        self.facts |= facts_given(batch.places)
         return self.log.append(batch)
 
     def knows(self, user: str) -> bool:
@@ -80,6 +84,11 @@ class Fitted:
         )
         friendships = len(before.friends) - len(after.friends)
         return Forgotten(len(before) - len(after), friendships, int((~places).sum()), remains)
+
+
+def facts_given(places: Places) -> Bools:
+    """Whether any of these places has a POSITION, a CATEGORY and a NAME."""
+    return np.asarray((places.since != NEVER).any(axis=0))
 
 
 def without_user(checkins: Checkins, user: str) -> tuple[Checkins, Bools, Bools]:

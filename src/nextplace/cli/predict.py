@@ -53,17 +53,15 @@ def predict(
     _check_output(output, [model, history, among], as_json)
 
     from nextplace import load
-    from nextplace.readers import read_later, read_place_ids
 
     predictor = load(model)
     options: dict[str, Any] = {"at": at, "k": k, "new_only": new_only, "near": near, "radius_km": radius_km}
-    options |= {"among": None if among is None else read_place_ids(among), "explain": explain}
+    options |= {"among": among, "explain": explain}
     if everyone:
         _deliver(predictor.predict_batches(**options), output, as_json)
         return
     if history is not None:
-        later = {"remembered": predictor.fitted.reading, "one_person": True}
-        options["history"] = reading.cut(read_later(history, predictor.log, **later, **reading.keywords))
+        options["history"] = reading.cut(predictor.fitted.read(history, one_person=True, **reading.keywords))
     _deliver([predictor.predict(user, **options)], output, as_json)
 
 

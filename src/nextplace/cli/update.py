@@ -11,14 +11,13 @@ def update(model: SavedModel, files: Files, reading: Reading) -> None:
     Rows that it already has are skipped. FILE may be another saved model.
     """
     from nextplace import load, store
-    from nextplace.readers import read_later
 
     with store.LiveModel(model) as live:
         if other := model_among(files):
             batch = load(other).checkins
         else:
-            batch = read_later(files, live.fitted.log, remembered=live.fitted.reading, **reading.keywords)
+            batch = live.fitted.read(files, **reading.keywords)
         batch = reading.cut(batch)
-        added = live.update(batch)
+        [added] = live.update(batch)
         skipped = f", and skipped {len(batch) - added:,} that it had" if added < len(batch) else ""
         print(f"Added {counted(added, 'check-in')} to {model}{skipped}. It holds {len(live.fitted.log):,}.")

@@ -8,8 +8,8 @@ import numpy as np
 from nextplace.arrays import UNKNOWN, Arrays, Ints, Texts
 from nextplace.checkins import Checkins
 from nextplace.errors import NextplaceError
-from nextplace.fitted import Fitted
-from nextplace.places import CATEGORY, NAME, NEVER, POSITION, Places
+from nextplace.fitted import Fitted, facts_given
+from nextplace.places import CATEGORY, NAME, POSITION, Places
 from nextplace.predictor.asking import about_history, about_users
 from nextplace.predictor.options import Options
 
@@ -69,7 +69,7 @@ class PlaceBook(Sequence[str]):
     def __init__(self, fitted: Fitted, foreign: Places | None = None) -> None:
         self._own, self._foreign, self._facts = fitted.log.places, foreign, fitted.facts
         if foreign is not None:
-            self._facts = self._facts | np.any(foreign.since != NEVER, axis=0)
+            self._facts = self._facts | facts_given(foreign)
 
     def __len__(self) -> int:
         return len(self._own) + len(self._foreign or ())

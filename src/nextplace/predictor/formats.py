@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from nextplace.predictor.answers import records
@@ -22,7 +23,9 @@ def json_chunks(tables: Iterable[pd.DataFrame], geojson: bool = False) -> Iterat
     yield b'{"type": "FeatureCollection", "features": [' if geojson else b"["
     separator = "\n"
     for table in tables:
-        columns = {str(name): column.to_numpy(object, na_value=None) for name, column in table.items()}
+        columns = {
+            str(name): np.where(column.isna(), np.array(None), column) for name, column in table.items()
+        }
         if rows := [json.dumps(feature(row) if geojson else row) for row in records(columns)]:
             yield (separator + ",\n".join(rows)).encode()
             separator = ",\n"

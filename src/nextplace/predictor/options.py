@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from numbers import Integral, Real
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from nextplace.fitted import Fitted
 from nextplace.geo import EARTH_RADIUS_KM, haversine_km
 from nextplace.models.contract import Scope
 from nextplace.places import POSITION
-from nextplace.readers import as_id, parse_time
+from nextplace.readers import as_id, parse_time, read_place_ids
 
 DEFAULT_K = 10
 MAX_K = 1000
@@ -44,7 +45,7 @@ class Options:
         if not isinstance(k, Integral) or not 1 <= k <= MAX_K:
             raise NextplaceError(f"k must be a whole number from 1 to {MAX_K:,}, not {k!r}.")
         time = None if at is None else parse_time(at)
-        places = None if among is None else as_ids(among)
+        places = None if among is None else _place_ids(among)
         return cls(time, int(k), bool(new_only), _circle(near, radius_km), places, bool(explain))
 
     def scope(self, fitted: Fitted, notices: list[str]) -> Scope:
@@ -76,6 +77,14 @@ def listed(ids: Texts) -> str:
     """The first few ids, quoted."""
     shown = ", ".join(repr(each[:80]) for each in ids[:3])
     return shown if len(ids) <= 3 else f"{shown} and {len(ids) - 3:,} more"
+
+
+def _place_ids(among: Any) -> Texts:
+    if isinstance(among, PathLike):
+        return as_ids(read_place_ids(among))
+    if hasattr(among, "columns"):  # iterating over a table would give its columns
+        raise NextplaceError('among takes ids, not a table. Pass one column, as in table["place"].')
+    return as_ids(among)
 
 
 def _circle(near: Any, radius_km: float | None) -> tuple[float, float, float] | None:

@@ -19,7 +19,7 @@ from nextplace.models.contract import Model, Training
 from nextplace.predictor.answers import answer, everyone
 from nextplace.predictor.options import DEFAULT_K, Options, as_ids
 from nextplace.progress import notice, progress
-from nextplace.readers import as_id, read, read_later
+from nextplace.readers import as_id, read
 
 StrPath = str | os.PathLike[str]
 
@@ -31,6 +31,12 @@ class Predictor:
         self.fitted = Fitted(name, model, log, reading or {})
         self._links: dict[Path, store.Link] = {}
         self._lock = RLock()
+
+    def __getstate__(self) -> tuple[Fitted, dict[Path, store.Link]]:
+        return self.fitted, self._links
+
+    def __setstate__(self, state: tuple[Fitted, dict[Path, store.Link]]) -> None:
+        (self.fitted, self._links), self._lock = state, RLock()
 
     def __repr__(self) -> str:
         log = self.log
@@ -76,12 +82,12 @@ class Predictor:
             history: Check-ins to predict from, as `read` takes them. They are not stored.
             new_only: Leave out the places that the user has visited.
             near: A latitude and longitude. Only places within `radius_km` of it are listed.
-            among: Ids of the only places to list.
+            among: Ids of the only places to list, or the `Path` of a file of them.
             explain: Add a `reason` column.
         """
         options = Options.parse(at, k, new_only, near, radius_km, among, explain)
         with self._lock:
-            visits = None if history is None else self._read(history, one_person=True)
+            visits = None if history is None else self.fitted.read(history, one_person=True)
             return self._table(None if user is None else as_ids(user), visits, options, set())
 
     def predict_all(self, **options: Any) -> pd.DataFrame:
@@ -101,7 +107,7 @@ class Predictor:
     def update(self, source: Any, **reading: Any) -> int:
         """Take in check-ins, as `read` takes them, with no retraining. Returns how many were new."""
         with self._lock:
-            batch = self._read(source, **reading)
+            batch = self.fitted.read(source, **reading)
             added = self.fitted.append(batch)
             for link in self._links.values():
                 link.batches.append(batch)
@@ -127,9 +133,6 @@ class Predictor:
                 self.fitted = saved
                 for other in self._links.keys() - {target}:
                     self._links[other].distrust()
-
-    def _read(self, source: Any, **options: Any) -> Checkins:
-        return read_later(source, self.log, remembered=self.fitted.reading, **options)
 
     def _table(
         self, users: Texts | None, history: Checkins | None, options: Options, said: set[str]

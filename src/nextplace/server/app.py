@@ -80,7 +80,7 @@ def _add_api(app: FastAPI, service: Service, metrics: Metrics) -> None:
     @app.post("/checkins")
     async def add_checkins(rows: Annotated[Rows, Body()]) -> Added:
         """Store all of these check-ins or none. They are on disk before the reply, and resending is safe."""
-        result = await service.run(service.add, rows)
+        result = await service.add(rows)
         metrics.added.inc(result.added)
         return result
 

@@ -1,8 +1,10 @@
 """What each request does to the model. One thread does all of it, so reads never overlap writes."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,7 +13,6 @@ from nextplace.fitted import Fitted
 from nextplace.predictor.answers import answer, everyone, records
 from nextplace.predictor.formats import feature
 from nextplace.predictor.options import Options, as_ids
-from nextplace.readers import read_later
 from nextplace.server.schemas import Added, Health, Question, Removed, Visit
 from nextplace.store import LiveModel
 
@@ -22,6 +23,7 @@ class Service:
     def __init__(self, path: Path) -> None:
         self._live = LiveModel(path)
         self._thread = ThreadPoolExecutor(1, "nextplace-model")
+        self._waiting: deque[tuple[Sequence[Visit], Future[int]]] = deque()
         self.last_health = self.health()
 
     def close(self) -> None:
@@ -52,9 +54,25 @@ class Service:
             return {"type": "FeatureCollection", "features": list(map(feature, rows)), "notices": notices}
         return {"predictions": rows, "notices": notices}
 
-    def add(self, rows: Sequence[Visit]) -> Added:
-        added = self._live.update(_read(self._live.current(), rows))
+    async def add(self, rows: Sequence[Visit]) -> Added:
+        """Rows wait their turn, and all that are then waiting share one flush of the disk."""
+        stored = Future[int]()
+        stored.set_running_or_notify_cancel()  # a client that leaves must not cancel it
+        self._waiting.append((rows, stored))
+        self._thread.submit(self._store_waiting)
+        added = await asyncio.wrap_future(stored)
         return Added(added=added, duplicates=len(rows) - added)
+
+    def _store_waiting(self) -> None:
+        batches: dict[Future[int], Checkins] = {}
+        for _ in range(len(self._waiting)):
+            rows, stored = self._waiting.popleft()
+            with _failing(stored):
+                batches[stored] = _read(self._live.current(), rows)
+        if batches:
+            with _failing(*batches):
+                for stored, added in zip(batches, self._live.update(*batches.values()), strict=True):
+                    stored.set_result(added)
 
     def forget(self, user: str) -> Removed:
         return Removed(**self._live.forget(user)._asdict())
@@ -68,6 +86,16 @@ class Service:
         return self.last_health
 
 
+@contextmanager
+def _failing(*requests: Future[int]) -> Iterator[None]:
+    """Hand an error to the requests that it concerns."""
+    try:
+        yield
+    except Exception as error:
+        for request in requests:
+            request.set_exception(error)
+
+
 def _read(fitted: Fitted, rows: Sequence[Visit], one_person: bool = False) -> Checkins:
     given = [row.model_dump(exclude_none=True) for row in rows]
-    return read_later(given, fitted.log, remembered=fitted.reading, one_person=one_person, strict=True)
+    return fitted.read(given, one_person=one_person, strict=True)

@@ -52,7 +52,9 @@ def encode(batch: Checkins) -> bytes:
         "listed": places.listed,
         "since": places.since.ravel(),
     }
-    return json.dumps({name: column.tolist() for name, column in columns.items()}, separators=",:").encode()
+    return json.dumps(
+        {name: column.tolist() for name, column in columns.items()}, separators=(",", ":")
+    ).encode()
 
 
 def decode(entries: Sequence[bytes]) -> Checkins:

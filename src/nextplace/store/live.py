@@ -44,25 +44,18 @@ class LiveModel:
         self._catch_up()
         return self.fitted
 
-    def update(self, batch: Checkins) -> int:
-        """Returns how many of the batch's check-ins were new."""
+    def update(self, *batches: Checkins) -> list[int]:
+        """Store batches in one transaction. Returns how many check-ins of each were new."""
         with self._writing():
-            log = self.fitted.log
-            if not journal.is_news(batch, log):
-                return 0
-            batch = batch.select(~log.holds(batch))
-            size = journal.size_of(batch)
-            self.fitted.append(batch)
-            if self.version.position + size <= journal_limit(len(log)):
-                self.version = self._file.append(journal.encode(batch), size, self.version)
-            else:
-                self._fold()
-        return len(batch)
+            return [self._add(batch) for batch in batches]
 
     def forget(self, user: str) -> Forgotten:
-        forget_beside(self._file.path, user)
+        path = self._file.path
         if not self.current().knows(user):
-            return self.fitted.forget(user)  # raises, and spares the reload that a failed write needs
+            return _forget_in_replaced(path, user) or self.fitted.forget(
+                user
+            )  # which says that there is none
+        forget_beside(path, user)
         with self._writing():
             forgotten = self.fitted.forget(user)
             self._fold()
@@ -88,6 +81,19 @@ class LiveModel:
         except BaseException:
             self.version = _OUT_OF_STEP  # memory may be ahead of the file, so the next use reads it afresh
             raise
+
+    def _add(self, batch: Checkins) -> int:
+        log = self.fitted.log
+        if not journal.is_news(batch, log):
+            return 0
+        batch = batch.select(~log.holds(batch))
+        size = journal.size_of(batch)
+        self.fitted.append(batch)
+        if self.version.position + size <= journal_limit(len(log)):
+            self.version = self._file.append(journal.encode(batch), size, self.version)
+        else:
+            self._fold()
+        return len(batch)
 
     def _fold(self) -> None:
         self.version = self._file.write(self.fitted, self.version.lineage)
@@ -122,10 +128,16 @@ def forget_beside(model: Path, user: str) -> None:
     """Remove a user from the files beside a model."""
     sidecars.remove_checkpoint(model)
     sidecars.remove_drafts(model)
+    _forget_in_replaced(model, user)
+
+
+def _forget_in_replaced(model: Path, user: str) -> Forgotten | None:
+    forgotten = None
     for path in sidecars.replaced_models(model):
         with LiveModel(path) as earlier:
             if earlier.fitted.knows(user):
-                earlier.forget(user)
+                forgotten = earlier.forget(user)
+    return forgotten
 
 
 def _extends(log: Log, earlier: Log) -> bool:

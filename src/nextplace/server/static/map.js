@@ -3,7 +3,7 @@
 import { counted, element, percent, title } from "./text.js";
 
 const TRAIL_VISITS = 8;
-const LARGEST_RADIUS = 30;
+const LABELS = 5;
 const SMALLEST_RADIUS = 10; // leaves room for the rank
 
 const map = L.map("map", { zoomControl: false, zoomSnap: 0.25, minZoom: 1, maxZoom: 18 }).setView([20, 0], 2);
@@ -18,7 +18,10 @@ const streets = L.tileLayer("https://tile.openstreetmap.org/{z}/{x}/{y}.png", {
 const canvas = L.canvas({ pane: "tilePane" });
 const backdrop = L.layerGroup().addTo(map);
 const drawn = L.layerGroup().addTo(map);
+const labels = L.layerGroup().addTo(map);
 let bubbles = new Map();
+let labelled = [];
+map.on("zoomend", () => placeLabels());
 
 const located = (place) => place.lat != null;
 // The copy of a longitude that is nearest another, so that nothing is split by the date line.
@@ -56,7 +59,9 @@ export function reveal(rank) {
 export function draw(allVisits, allPredictions) {
   const [visits, predictions] = [allVisits.filter(located), allPredictions.filter(located)];
   drawn.clearLayers();
+  labels.clearLayers();
   bubbles = new Map();
+  labelled = [];
   const last = visits.at(-1);
   const anchor = last ?? predictions[0];
   if (!anchor) return false;
@@ -77,12 +82,42 @@ export function draw(allVisits, allPredictions) {
     bubbles.set(prediction.rank, bubble(prediction, at(prediction), share).addTo(drawn));
   }
   if (last) {
-    const icon = L.divIcon({ className: "here", iconSize: [16, 16] });
+    // When the last place is also a prediction, its mark becomes a ring around the bubble.
+    const again = bubbles.get(predictions.find((each) => each.place === last.place)?.rank);
+    const size = again ? 2 * radiusOf(again) + 8 : 18;
+    const icon = L.divIcon({ className: again ? "here ring" : "here", iconSize: [size, size] });
     L.marker(at(last), { icon, keyboard: false, zIndexOffset: -1000 })
       .bindTooltip(element("span", "", `Last visit: ${title(last)}`))
       .addTo(drawn);
   }
+  labelled = predictions.slice(0, LABELS);
+  placeLabels();
   return true;
+}
+
+const radiusOf = (marker) => marker.getIcon().options.iconSize[0] / 2;
+const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+
+// Each label takes the first side of its bubble where it covers nothing, or is left out.
+function placeLabels() {
+  labels.clearLayers();
+  const taken = [...document.querySelectorAll(".bubble, .here:not(.ring), #legend, #streets")].map((each) => each.getBoundingClientRect());
+  const frame = map.getContainer().getBoundingClientRect();
+  for (const prediction of labelled) {
+    const marker = bubbles.get(prediction.rank);
+    const gap = radiusOf(marker);
+    for (const [direction, offset] of Object.entries({ top: [0, -gap], right: [gap, 0], left: [-gap, 0], bottom: [0, gap] })) {
+      const content = element("span", "", title(prediction), " ", element("b", "", percent(prediction.probability)));
+      const label = L.tooltip(marker.getLatLng(), { content, direction, offset, permanent: true, opacity: 1, className: "label" });
+      const box = label.addTo(labels).getElement().getBoundingClientRect();
+      if (box.left >= frame.left && box.right <= frame.right && !taken.some((other) => overlap(box, other))) {
+        taken.push(box);
+        break;
+      }
+      label.getElement().hidden = true; // or it would fade out in view
+      labels.removeLayer(label);
+    }
+  }
 }
 
 function drawVisits(visits, at) {
@@ -97,7 +132,8 @@ function drawVisits(visits, at) {
 }
 
 function bubble(prediction, position, share) {
-  const radius = SMALLEST_RADIUS + (LARGEST_RADIUS - SMALLEST_RADIUS) * Math.sqrt(share);
+  const largest = map.getSize().x < 600 ? 22 : 32;
+  const radius = SMALLEST_RADIUS + (largest - SMALLEST_RADIUS) * Math.sqrt(share);
   const face = element("span", "", String(prediction.rank));
   face.style.fontSize = `${Math.round(7 + radius * 0.4)}px`;
   const icon = L.divIcon({ className: "bubble", html: face, iconSize: [2 * radius, 2 * radius] });
@@ -108,10 +144,6 @@ function bubble(prediction, position, share) {
   );
   // Smaller bubbles lie on top, so that none is hidden.
   const marker = L.marker(position, { icon, title: title(prediction), zIndexOffset: 100 * prediction.rank });
-  if (prediction.rank <= 3) {
-    const label = element("span", "", title(prediction), " ", element("b", "", percent(prediction.probability)));
-    marker.bindTooltip(label, { permanent: true, direction: "top", offset: [0, 4 - radius], className: "label" });
-  }
   return marker.bindPopup(popup, { closeButton: false, offset: [0, 10 - radius] });
 }
 

@@ -1,0 +1,108 @@
+"""Time one prediction and one check-in, in the library and over HTTP; a batch; a load; a cold command.
+
+python benchmarks/latency.py MODEL [--calls N] [--skip-tenfold]
+
+Check-ins are timed again on a log ten times the size: the same weights, with ten copies of each user.
+Over HTTP, 200 of them are sent 25 ms apart: back to back they would measure a cloud disk's cap on writes.
+"""
+
+import argparse
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from serving import COMMAND, Client, copy_of, later_rows, server, spread
+
+import nextplace
+from nextplace.log import Log
+
+WARM_UP = 10
+PAUSE = 0.025
+
+
+def report(name: str, call: Callable, inputs: Sequence, pause: float = 0) -> None:
+    seconds = []
+    for each in inputs:
+        started = time.perf_counter()
+        call(each)
+        seconds.append(time.perf_counter() - started)
+        time.sleep(pause)
+    print(f"{name:48}{spread(seconds[WARM_UP:])}", flush=True)
+
+
+def predictions(model: Path, calls: int) -> None:
+    predictor = nextplace.load(model)
+    users = np.random.default_rng(0).choice(predictor.log.users.texts[np.unique(predictor.log.user)], calls)
+    at = str(pd.Timestamp(predictor.log.time.max() + 86_400, unit="s"))
+    kinds = {"": {}, ", with a local time": {"at": at}, ", with reasons": {"explain": True}}
+    for kind, options in kinds.items():
+        report(f"predict, library{kind}", lambda user, more=options: predictor.predict(user, **more), users)
+    with server(model) as (port, _):
+        post = Client(port).post
+        for kind, options in kinds.items():
+            report(
+                f"predict, HTTP{kind}",
+                lambda user, more=options: post("/predict", {"user": user, **more}),
+                users,
+            )
+
+    started, queries = time.perf_counter(), 0
+    while time.perf_counter() - started < 2:
+        queries += sum(int((table["rank"] == 1).sum()) for table in predictor.predict_batches())
+    print(f"{'predict for everyone':48}{queries / (time.perf_counter() - started):,.0f} queries a second")
+
+    cold = [*COMMAND, "predict", model, "--user", users[0]]
+    print(f"{'load':48}{median_seconds(lambda: nextplace.load(model)):.2f} s")
+    seconds = median_seconds(lambda: subprocess.run(cold, check=True, stdout=subprocess.DEVNULL))
+    print(f"{'nextplace predict --user, as a process':48}{seconds:.2f} s")
+
+
+def median_seconds(call: Callable) -> float:
+    moments = [time.perf_counter()]
+    for _ in range(3):
+        call()
+        moments.append(time.perf_counter())
+    return float(np.median(np.diff(moments)))
+
+
+def checkins(model: Path, calls: int) -> None:
+    predictor = nextplace.load(model)
+    rows, size = later_rows(predictor.checkins, calls), f"{len(predictor.log):,} rows"
+    report(f"check-in, library (in memory), {size}", lambda row: predictor.update([row]), rows)
+    with server(model) as (port, _):
+        post = Client(port).post
+        report(f"check-in, HTTP (on disk), {size}", lambda row: post("/checkins", [row]), rows[:210], PAUSE)
+
+
+def save_tenfold(model: Path, path: Path) -> None:
+    predictor = nextplace.load(model)
+    log = predictor.checkins
+    copies = log.select(np.repeat(np.arange(len(log)), 10))
+    user = copies.user + np.tile(np.arange(10, dtype=np.int32), len(log)) * len(log.users)
+    users = np.concatenate([log.users, *(log.users + f"#{copy}" for copy in range(1, 10))])
+    nextplace.Predictor(predictor.name, predictor.model, Log(replace(copies, user=user, users=users))).save(
+        path
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path)
+    parser.add_argument("--calls", type=int, default=1000)
+    parser.add_argument("--skip-tenfold", action="store_true")
+    arguments = parser.parse_args()
+    calls = arguments.calls + WARM_UP
+    with copy_of(arguments.model) as model:
+        predictions(model, calls)
+        checkins(model, calls)
+        if not arguments.skip_tenfold:
+            save_tenfold(arguments.model, model.with_name("tenfold"))
+            checkins(model.with_name("tenfold"), calls)
+
+
+if __name__ == "__main__":
+    main()
