@@ -11,5 +11,5 @@ QUICK = {
     "geosan": {"epochs": 3, "tile_width": 8, "history": 4, "stride": 4},
     "drcf": {"epochs": 3, "learning_rate": 0.03},
     "cara": {"epochs": 3, "width": 16, "learning_rate": 0.05},
-    "ranker": {},
+    "ranker": {"max_cases": 4000},
 }

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -40,14 +41,16 @@ def threads() -> int:
     return int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or cores)
 
 
-def in_batches(work: Callable[[slice], Result], count: int, size: int, description: str) -> Iterator[Result]:
+def in_batches(
+    work: Callable[[slice], Result], count: int, size: int, description: str = ""
+) -> Iterator[Result]:
     """`work` for each slice of `size` out of `count` items, in order, spread over the threads."""
     if count <= size:
         yield work(slice(0, count))
         return
     batches = [slice(start, min(start + size, count)) for start in range(0, count, size)]
     with (
-        progress(description, len(batches)) as advance,
+        progress(description, len(batches)) if description else nullcontext(lambda _: None) as advance,
         _thread_pools().limit(limits=1, user_api="blas"),
         ThreadPoolExecutor(threads()) as pool,
     ):

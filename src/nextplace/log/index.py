@@ -14,7 +14,8 @@ class Index(NamedTuple):
     # By row
     user: Ints
     place: Ints
-    following: Ints  # the stamp of the same user's next check-in, or END
+    preceding: Ints  # the stamps of the same user's check-ins before and after it, or END
+    following: Ints
     # Stamps in rising order
     timeline: Lists  # all under the key 0
     by_user: Lists

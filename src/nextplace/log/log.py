@@ -32,6 +32,7 @@ class Log:
         self._size = 0
         self._user, self._place = np.empty((2, 0), np.int32)
         self._time, self._following = np.empty((2, 0), np.int64)
+        self._preceding = np.empty(0, np.int64)
         self._offset = np.empty(0, np.int16)
         self._pairs = np.empty((0, 2), np.int32)
 
@@ -73,6 +74,7 @@ class Log:
         return Index(
             user=self._user,
             place=self._place,
+            preceding=self._preceding,
             following=self._following,
             timeline=self.timeline.lists,
             by_user=self.by_user.lists,
@@ -192,6 +194,7 @@ class Log:
             raise NextplaceError(f"A log holds at most {ROW_MASK:,} check-ins. Split it by region or period.")
         self._user, self._place = extended(self._user, size), extended(self._place, size)
         self._time, self._offset = extended(self._time, size, ALWAYS), extended(self._offset, size)
+        self._preceding = extended(self._preceding, size, END)
         self._following = extended(self._following, size, END)
         self._user[first:size], self._place[first:size] = user, place
         self._time[first:size], self._offset[first:size] = time, offset
@@ -203,18 +206,17 @@ class Log:
         self.by_user.add(user, stamp)
         self.by_place.add(place, stamp)
         self.by_region.add(region[region != UNKNOWN], stamp[region != UNKNOWN])
-        _link(self.by_user.lists, self._following, self._user[first:size], stamp)
+        _link(self.by_user.lists, self._preceding, self._following, self._user[first:size], stamp)
 
 
 @kernel
-def _link(by_user: Lists, following: Ints, user: Ints, stamp: Ints) -> None:
+def _link(by_user: Lists, preceding: Ints, following: Ints, user: Ints, stamp: Ints) -> None:
     """Splice new rows into their users' chains of check-ins."""
     for i in range(len(stamp)):
         start, at = visible(by_user, user[i], stamp[i])
-        if at > start:
-            following[by_user.stamps[at - 1] & ROW_MASK] = stamp[i]
-        if at + 1 < start + by_user.size[user[i]]:
-            following[stamp[i] & ROW_MASK] = by_user.stamps[at + 1]
+        for link in range(max(at, start + 1), min(at + 2, start + by_user.size[user[i]])):
+            earlier, later = by_user.stamps[link - 1], by_user.stamps[link]
+            following[earlier & ROW_MASK], preceding[later & ROW_MASK] = later, earlier
 
 
 @kernel

@@ -1,7 +1,7 @@
 """The counting models. Each backs off to the one before: `popular`, `favourites`, `markov`."""
 
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from pydantic import Field
@@ -58,7 +58,7 @@ class Counting(Model[CountingSettings]):
             at = entry[query, place]
             if tally.moves[at]:
                 last = names[queries.history.place[queries.stop[query] - 1]]
-                return f"came here after {last} {times(tally.moves[at])}"
+                return f"came here {times(tally.moves[at])} after {last}"
             if self.personal and tally.visits[at]:
                 return f"came here {times(tally.visits[at])}"
             return f"people came here {times(tally.crowd[at])}"
@@ -155,7 +155,8 @@ class Favourites(Counting[CountingSettings]):
 
 
 class MarkovSettings(Settings):
-    PAPER = {"frozen": True, "smoothing": 0}  # noqa: RUF012
+    PAPER: ClassVar[dict[str, Any]] = {"frozen": True, "smoothing": 0}
+    SEARCH: ClassVar[dict[str, Any]] = {"session_gap_hours": (1.0, 500.0)}
 
     session_gap_hours: float = Field(24, gt=0)
     """Two check-ins further apart than this are not a transition."""

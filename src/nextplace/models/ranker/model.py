@@ -1,0 +1,116 @@
+"""The ranker as a model: fitting, ranking and explaining."""
+
+import math
+from collections.abc import Sequence
+from importlib.resources import files
+
+import numpy as np
+import safetensors.numpy
+from pydantic import Field
+
+from nextplace.arrays import UNKNOWN, Arrays, Floats
+from nextplace.compiled import in_batches
+from nextplace.log import Log, Queries
+from nextplace.models.contract import EVERYWHERE, Model, Ranking, Scope, Settings, Training
+from nextplace.models.popularity import most_visited
+from nextplace.models.ranker.cases import batches, syllabus
+from nextplace.models.ranker.evidence import CANDIDATES, Evidence, gather
+from nextplace.models.ranker.reasons import reasons
+from nextplace.models.ranker.scorer import Inputs, forward, fresh_weights, log_sum_exp
+
+BATCH = 128
+LEAST_EXTRA = 128
+
+
+class RankerSettings(Settings):
+    epochs: float = Field(2, ge=0, le=1000)
+    """Passes over the training check-ins. 0 keeps the pretrained scorer as it is."""
+    max_cases: int = Field(120_000, ge=1)
+    """The most cases to train on, over all passes. Recent ones are preferred."""
+    learning_rate: float = Field(0.008, gt=0, le=1)
+    """The peak rate."""
+    pretrained: bool = False
+    """Start from the scorer that comes with nextplace."""
+
+
+class Ranker(Model[RankerSettings]):
+    settings_type = RankerSettings
+
+    def fit(self, training: Training) -> None:
+        from nextplace.models.ranker.training import train
+
+        random, log, targets = np.random.default_rng(training.seed), training.log, training.train_targets
+        count = min(self.settings.max_cases, max(int(self.settings.epochs * len(targets)), 100 * BATCH))
+        rows, time_known = syllabus(targets, count, random)
+        self._weights = fresh_weights(next(batches(log, rows[:512], time_known[:512], 512)).inputs, random)
+        stream = batches(log, rows, time_known, BATCH)
+        self._weights = train(
+            self._weights, stream, math.ceil(count / BATCH), self.settings.learning_rate, training.device
+        )
+
+    def rank(self, log: Log, queries: Queries, k: int, scope: Scope = EVERYWHERE) -> Ranking:
+        def rank_batch(batch: slice) -> Ranking:
+            some = queries.take(batch)
+            ranking = self._best(log, gather(log, some, scope.take(batch), _extra(k, scope)), k)
+            short = np.flatnonzero(ranking.place[:, -1] == UNKNOWN)
+            if len(short) and scope.among is None:
+                filled = self._best(log, _topped_up(log, some.take(short), k, scope), k)
+                ranking.place[short], ranking.probability[short] = filled
+            return ranking
+
+        size = max(1, BATCH * CANDIDATES // (CANDIDATES + _extra(k, scope)))
+        return Ranking.join(list(in_batches(rank_batch, queries.size, size, "Ranking")))
+
+    def explain(self, log: Log, queries: Queries, ranking: Ranking, names: Sequence[str]) -> list[list[str]]:
+        def explain_one(q: int) -> list[str]:
+            query, places = queries.take(slice(q, q + 1)), ranking.place[q][ranking.place[q] != UNKNOWN]
+            given = []
+            if len(places):
+                evidence = gather(log, query, Scope(among=places[None]), len(places))
+                table = log.places
+                categories = [
+                    table.category_names(place) if place < len(table) else "such" for place in places
+                ]
+                given = reasons(self._weights, query, evidence, places, names, categories)
+            return given + [""] * (ranking.place.shape[1] - len(places))
+
+        return [explain_one(q) for q in range(queries.size)]
+
+    def arrays(self) -> Arrays:
+        return self._weights
+
+    def restore(self, arrays: Arrays) -> None:
+        self._weights = arrays
+
+    def _best(self, log: Log, evidence: Evidence, k: int) -> Ranking:
+        place = np.where(evidence.allowed, evidence.place, UNKNOWN)
+        probability = np.where(evidence.allowed, self._probabilities(evidence), -1)
+        tiebreak = log.catalogue.tiebreak[np.minimum(place, len(log.catalogue.ids) - 1)]
+        order = np.lexsort((tiebreak, -probability))[:, :k]
+        ranking = Ranking(np.full((len(place), k), UNKNOWN, np.int32), np.zeros((len(place), k)))
+        ranking.place[:, : order.shape[1]] = np.take_along_axis(place, order, axis=1)
+        ranking.probability[:, : order.shape[1]] = np.take_along_axis(probability, order, axis=1).clip(0)
+        return ranking
+
+    def _probabilities(self, evidence: Evidence) -> Floats:
+        scores, elsewhere = (x.astype(np.float64) for x in forward(self._weights, Inputs.of(evidence)))
+        total = log_sum_exp(np.hstack([scores[:, :CANDIDATES], elsewhere]))
+        probability: Floats = np.exp(np.minimum(scores - total, 0))
+        # Extra candidates are part of "somewhere else", and together cannot outweigh it.
+        extras = probability[:, CANDIDATES:]
+        extras *= np.minimum(1, np.exp(elsewhere - total) / (extras.sum(axis=1, keepdims=True) + 1e-300))
+        return probability
+
+
+def _extra(k: int, scope: Scope) -> int:
+    """How many candidates to retrieve beyond the usual ones."""
+    if scope.among is not None:
+        return min(scope.among.shape[1], max(k, LEAST_EXTRA))
+    return max(k, LEAST_EXTRA) if scope.new_only else max(k - CANDIDATES, 0)
+
+
+def _topped_up(log: Log, queries: Queries, k: int, scope: Scope) -> Evidence:
+    """Evidence with the most visited places as extras, for queries whose usual sources ran short."""
+    own = int((queries.stop - queries.start).max()) if scope.new_only else 0
+    spare = most_visited(log, queries.as_of, min(k + own, len(log.catalogue.ids)))
+    return gather(log, queries, scope, max(k, _extra(k, scope)), spare)

@@ -1,0 +1,117 @@
+"""The network that turns evidence into scores. It sees no id, so it carries over between cities.
+
+The equations are written once, for NumPy arrays when predicting and for PyTorch tensors when training.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nextplace.arrays import UNKNOWN, Arrays, Floats
+from nextplace.models.ranker.columns import CANDIDATE_COLUMNS, QUERY_COLUMNS
+from nextplace.models.ranker.evidence import CANDIDATES, Evidence
+
+WIDTH, CONTEXT = 64, 96
+FLOOR = 0.02
+"""Evidence enters as log(FLOOR + value)."""
+PADDING = -1e4
+"""The score of an empty candidate slot."""
+
+SCALES = ("candidate_mean", "candidate_scale", "query_mean", "query_scale")
+"""The weights that standardise the evidence. They are measured, not trained."""
+
+Tensor = Any
+
+
+class Operations(NamedTuple):
+    """What NumPy and PyTorch spell differently."""
+
+    relu: Callable[[Tensor], Tensor]  # may overwrite its argument
+    silu: Callable[[Tensor], Tensor]
+    log_sum_exp: Callable[[Tensor], Tensor]  # over the second axis, which it keeps
+    exp: Callable[[Tensor], Tensor]
+
+
+def log_sum_exp(scores: Floats) -> Floats:
+    top = scores.max(axis=1, keepdims=True)
+    total: Floats = top + np.log(np.exp(scores - top).sum(axis=1, keepdims=True))
+    return total
+
+
+NUMPY = Operations(
+    relu=lambda x: np.maximum(x, 0, out=x),
+    silu=lambda x: x * (0.5 + 0.5 * np.tanh(0.5 * x)),
+    log_sum_exp=log_sum_exp,
+    exp=np.exp,
+)
+
+
+class Inputs(NamedTuple):
+    candidate: Tensor
+    query: Tensor
+    padding: Tensor  # [queries, candidates]: 0, or PADDING
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> "Inputs":
+        """Takes logarithms in place: the evidence is used up."""
+        candidate, query = (
+            np.log(np.add(x, FLOOR, out=x), out=x) for x in (evidence.candidate, evidence.query)
+        )
+        return cls(candidate, query, (evidence.place == UNKNOWN) * np.float32(PADDING))
+
+
+def forward(w: Mapping[str, Tensor], inputs: Inputs, op: Operations = NUMPY) -> tuple[Tensor, Tensor]:
+    """The scores of the candidates, [queries, candidates], and of "somewhere else", [queries, 1].
+
+    The query rescales the first layer. A first score then says which candidates matter, and their weighted
+    mean becomes context for the second layer, so each candidate is judged against its rivals. Extra candidates
+    are scored but not averaged, so they change no other score.
+    """
+    size, count, _ = inputs.candidate.shape
+    query = op.silu((inputs.query - w["query_mean"]) * w["query_scale"] @ w["query"] + w["query_bias"])
+    gain, shift = query @ w["gain"] + 1, query @ w["shift"] + w["shift_bias"]
+
+    # Standardising is folded into the layer, which saves two passes over the evidence.
+    first = w["first"] * w["candidate_scale"][:, None]
+    hidden = (inputs.candidate.reshape(size * count, -1) @ first).reshape(size, count, -1)
+    hidden = op.relu(hidden * gain[:, None] + (shift - w["candidate_mean"] @ first * gain)[:, None])
+    rough = (hidden.reshape(size * count, -1) @ w["rough"]).reshape(size, count) + inputs.padding
+
+    total = op.log_sum_exp(rough[:, :CANDIDATES])
+    rivals = (op.exp(rough[:, :CANDIDATES] - total)[:, None] @ hidden[:, :CANDIDATES])[:, 0]
+    context = op.silu(
+        rivals @ w["rivals"] + query @ w["context"] + total.clip(-30, 30) * w["total"] + w["context_bias"]
+    )
+
+    second = (hidden.reshape(size * count, -1) @ w["second"]).reshape(size, count, -1)
+    second = op.relu(second + (context @ w["second_shift"])[:, None])
+    scores = rough + (second @ (w["score"] + 0.2 * context @ w["score_gain"])[:, :, None])[:, :, 0]
+    return scores, total + context @ w["elsewhere"]
+
+
+def fresh_weights(sample: Inputs, random: np.random.Generator) -> Arrays:
+    """Random weights, with scales measured on a sample of evidence."""
+    shapes = {
+        "query": (QUERY_COLUMNS, CONTEXT),
+        "gain": (CONTEXT, WIDTH),
+        "shift": (CONTEXT, WIDTH),
+        "first": (CANDIDATE_COLUMNS, WIDTH),
+        "rough": (WIDTH,),
+        "rivals": (WIDTH, CONTEXT),
+        "context": (CONTEXT, CONTEXT),
+        "second": (WIDTH, WIDTH),
+        "second_shift": (CONTEXT, WIDTH),
+        "score": (WIDTH,),
+        "score_gain": (CONTEXT, WIDTH),
+        "elsewhere": (CONTEXT, 1),
+    }
+    weights = {name: random.uniform(-1, 1, shape) / np.sqrt(shape[0]) for name, shape in shapes.items()}
+    weights |= {name: np.zeros(CONTEXT) for name in ("query_bias", "total", "context_bias")}
+    weights["shift_bias"] = np.zeros(WIDTH)
+    real = sample.padding == 0
+    real[0, 0] = True  # even a log of one row has a sample
+    for name, values in (("candidate", sample.candidate[real]), ("query", sample.query)):
+        weights[f"{name}_mean"] = values.mean(axis=0, dtype=np.float64)
+        weights[f"{name}_scale"] = 1 / np.maximum(values.std(axis=0, dtype=np.float64), 0.5)
+    return {name: values.astype(np.float32) for name, values in weights.items()}

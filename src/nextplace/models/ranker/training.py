@@ -1,0 +1,38 @@
+"""Gradient descent on the scorer. Only this module of the ranker needs PyTorch."""
+
+from collections.abc import Iterable
+
+import torch
+from torch.nn import functional
+
+from nextplace.arrays import Arrays
+from nextplace.models.neural.hardware import choose_device
+from nextplace.models.ranker.cases import Batch
+from nextplace.models.ranker.scorer import SCALES, Inputs, Operations, forward
+from nextplace.progress import progress
+
+TORCH = Operations(torch.relu_, functional.silu, lambda x: x.logsumexp(1, keepdim=True), torch.exp)
+WARM_UP = 0.05
+
+
+def train(start: Arrays, batches: Iterable[Batch], steps: int, learning_rate: float, device: str) -> Arrays:
+    """One pass over `steps` batches under a softmax loss. The rate rises briefly, then falls to zero."""
+    where = choose_device(device)
+    weights = {
+        name: torch.tensor(x, device=where, requires_grad=name not in SCALES) for name, x in start.items()
+    }
+    learned = [weight for weight in weights.values() if weight.requires_grad]
+    optimiser = torch.optim.AdamW(learned, betas=(0.9, 0.99), weight_decay=0.01, fused=True)
+    with progress("Training the ranker", steps) as advance, torch.enable_grad():
+        for step, batch in enumerate(batches):
+            inputs = Inputs(*(torch.from_numpy(x).to(where) for x in batch.inputs))
+            scores = torch.cat(forward(weights, inputs, TORCH), dim=1)
+            loss = functional.cross_entropy(scores, torch.from_numpy(batch.answer).to(where))
+            optimiser.zero_grad()
+            torch.autograd.backward(loss)
+            torch.nn.utils.clip_grad_norm_(learned, 2.0, foreach=True)
+            share = min((step + 1) / (WARM_UP * steps + 1), (1 - step / steps) / (1 - WARM_UP))
+            optimiser.param_groups[0]["lr"] = learning_rate * share
+            optimiser.step()
+            advance(1)
+    return {name: weight.detach().cpu().numpy() for name, weight in weights.items()}
