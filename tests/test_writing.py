@@ -83,5 +83,5 @@ def test_the_inspect_command(tmp_path):
     assert "local clock times" in text
     assert "name=name\\x1b[2J" in text
     assert json.loads(run("--json", "--box", "35.685,139,36,140").stdout)["checkins"] == 1
-    assert "is an input" in str(run("-o", source).exception)
+    assert "would replace" in str(run("-o", source).exception)
     assert source.read_text() == VISITS

@@ -51,7 +51,7 @@ class Checkins:
         users, (user, *pair) = _coded_together(rows["user"], *ends)
         ids, (place, *listed) = _coded_together(rows["place"], *([] if places is None else [places["place"]]))
 
-        order = np.argsort(time, kind="stable")
+        order = time_order(time)
         order = order[~_repeats(user[order], place[order], time[order])]
         table = Places.describe(ids, place, time, rows, order)
         if places is not None:
@@ -121,6 +121,12 @@ class Checkins:
         if (places.name != "").any():
             columns["name"] = places.name[self.place]
         return pd.DataFrame(columns | {"utc_offset_minutes": self.offset} | dict(self.labels))
+
+
+def time_order(time: Ints) -> Ints:
+    """Row numbers by time, with ties in row order. One sort of packed keys beats a stable sort of rows."""
+    order: Ints = np.sort(time << 30 | np.arange(len(time))) & ((1 << 30) - 1)
+    return order
 
 
 def friendships(pairs: Ints) -> Ints:

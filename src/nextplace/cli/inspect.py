@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from nextplace.cli.options import AsJson, Files, Reading, with_reading
-from nextplace.errors import NextplaceError
+from nextplace.cli.outputs import check_outputs
 
 
 @with_reading
@@ -24,12 +24,8 @@ def inspect(
     from nextplace import readers
     from nextplace.writing import check_table_path, write_table
 
-    if output and check_table_path(output).exists():
-        inputs = [path for path in (*files, reading.friends, reading.places) if path and path.exists()]
-        if any(map(output.samefile, inputs)):
-            raise NextplaceError(
-                f"{output} is an input, and cleaning leaves things out. Choose another name."
-            )
+    if output:
+        check_outputs([check_table_path(output)], [*files, reading.friends, reading.places, reading.within])
     found = readers.inspect(files, **reading.keywords)
     found = replace(found, checkins=reading.cut(found.checkins))
     if output:

@@ -51,8 +51,11 @@ class Assembly:
         pairs = self._list(friend_rows, found["friends"] + self._tables(friends, "the friendships"))
         listed = self._list(place_rows, self._tables(places, "the place list"))
         rows = self._visits(found["visits"], self._list(place_rows, found["places"]))
+        nameless = is_empty(rows["place"])
+        if not nameless.any():  # number the places once, for every step that follows
+            rows["place"] = pa.DictionaryArray.from_arrays(*numbered(rows["place"]))
         self.local_times = localise(rows, listed, self.log, self.options.timezone)
-        if (nameless := is_empty(rows["place"])).any():
+        if nameless.any():
             rows = self._placed(rows, nameless, listed)
         if any(account.layout.startswith(TIMELINE) for account in self.accounts):
             rows = self._without(rows, "the same visit in another export", _echoes(rows))
@@ -117,10 +120,11 @@ class Assembly:
         placed, passing = place_positions(rows, nameless, listed, self.log)
         self._count(rows, PASSING, passing)
         visits = int((nameless & ~passing).sum())
-        self.notes.append(
-            f"{nameless.sum():,} positions have no place id. They became {visits:,} visits, "
-            "with places formed from where they were. If a column holds ids, pass --column place=NAME."
-        )
+        if self.log is None or passing.any():
+            self.notes.append(
+                f"Places were formed from positions (rows: {nameless.sum():,}, visits: {visits:,}). "
+                "If a column holds place ids, pass --column place=NAME."
+            )
         return placed
 
     def _without(self, rows: Rows, reason: str, which: Bools) -> Rows:

@@ -13,9 +13,10 @@ from nextplace.readers.cells import matches
 
 
 def doubts(checkins: Checkins) -> Iterator[str]:
-    for kind, ids in (("users", checkins.users), ("places", checkins.places.ids)):
+    places = checkins.places
+    for kind, ids in (("users", checkins.users), ("places", places.ids), ("categories", places.categories)):
         text = pa.array(ids, pa.string())
-        if pc.all(pc.ascii_is_decimal(text)).as_py():
+        if not len(ids) or pc.all(pc.ascii_is_decimal(text)).as_py():
             continue
         code, _ = numbered(pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(text, "NFKC")), "."))
         alike = ids[code == np.bincount(code).argmax()]

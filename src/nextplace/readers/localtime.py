@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nextplace.arrays import UNKNOWN, Floats, Ints
+from nextplace.checkins import time_order
 from nextplace.places import numbered
 from nextplace.readers.cells import positions_in
 from nextplace.readers.rows import Rows
@@ -63,7 +64,7 @@ def _fill(zone: Ints, zones: list[tzinfo], rows: Rows, log: "Log | None", timezo
     missing = zone == UNKNOWN
     user, users = numbered(rows["user"])
     if not missing.all():
-        order = np.argsort(rows["time"], kind="stable")
+        order = time_order(rows["time"])
         known = pd.Series(np.where(missing, np.nan, zone)[order])
         zone[order] = known.groupby(user[order]).ffill().fillna(known.ffill()).bfill().to_numpy()
         return "the time zone of the user's last position"
