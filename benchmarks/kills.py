@@ -49,7 +49,8 @@ def keep_writing(how: str, model: Path, rows: list[dict], pipe) -> None:
 
 
 def kill_writer(how: str, model: Path, rows: list[dict]) -> list[int]:
-    context = multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["nextplace.predictor", "nextplace.cli"])
     ours, theirs = context.Pipe(duplex=False)
     victim = context.Process(target=keep_writing, args=(how, model, rows, theirs))
     victim.start()

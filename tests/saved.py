@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 import nextplace
 from nextplace.cli import app
+from quick_settings import QUICK
 
 LOG = wandering()
 EARLY, LATE = LOG[:240], LOG[240:]
@@ -18,7 +19,7 @@ COMMAND = [sys.executable, "-c", "from nextplace.cli import main; main()"]
 
 
 def fitted(rows=EARLY, model="markov"):
-    return nextplace.fit(nextplace.read(rows, friends=friends()), model=model)
+    return nextplace.fit(nextplace.read(rows, friends=friends()), model=model, settings=QUICK.get(model))
 
 
 def saved(folder, rows=EARLY, model="markov"):

@@ -89,7 +89,7 @@ def test_a_history_file_needs_no_user_column(model, tmp_path):
         (["--all", "--user", "u1"], "one of --user"),
         (["--all", "-o", "out.xlsx"], "End its name"),
         (["--all", "--timezone", "UTC"], "--history"),
-        (["--history", "h.csv", "-o", "h.csv"], "one of the inputs"),
+        (["--history", "h.csv", "-o", "h.csv"], "would replace"),
     ],
 )
 def test_predict_names_a_mistake(model, arguments, cause):

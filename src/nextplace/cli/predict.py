@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nextplace.cli.options import AsJson, Reading, with_reading
+from nextplace.cli.options import AsJson, Ray, Reading, with_reading
+from nextplace.cli.outputs import check_outputs
 from nextplace.cli.saved import SavedModel
 from nextplace.errors import NextplaceError
 from nextplace.terminal import printable
@@ -43,6 +44,7 @@ def predict(
             "--output", "-o", metavar="OUT", help="Write .csv, .csv.gz, .parquet, .json or .geojson."
         ),
     ] = None,
+    ray: Ray = None,
     as_json: AsJson = False,
 ) -> None:
     """List the likeliest next places: as a table in a terminal, and as CSV in a pipe."""
@@ -50,15 +52,22 @@ def predict(
         raise NextplaceError("Say whom to predict for, with one of --user ID, --history FILE and --all.")
     if history is None and reading != Reading():
         raise NextplaceError("Options that say how to read a file need --history FILE.")
+    if ray is not None and not everyone:
+        raise NextplaceError("--ray shares out the users, so it needs --all.")
     _check_output(output, [model, history, among], as_json)
 
-    from nextplace import load
+    from nextplace import load, on_ray
+    from nextplace.cluster.parts import write_parts
 
     predictor = load(model)
     options: dict[str, Any] = {"at": at, "k": k, "new_only": new_only, "near": near, "radius_km": radius_km}
     options |= {"among": among, "explain": explain}
     if everyone:
-        _deliver(predictor.predict_batches(**options), output, as_json)
+        with on_ray(ray, "cpu"):
+            if ray is not None and output is not None and output.suffix.lower() == ".parquet":
+                write_parts(predictor.predict_batches(**options), output)
+            else:
+                _deliver(predictor.predict_batches(**options), output, as_json)
         return
     if history is not None:
         options["history"] = reading.cut(predictor.fitted.read(history, one_person=True, **reading.keywords))
@@ -73,8 +82,7 @@ def _check_output(output: Path | None, inputs: list[Path | None], as_json: bool)
     allowed = _JSON_SUFFIXES if as_json else SUFFIXES + _JSON_SUFFIXES
     if not output.name.lower().endswith(allowed):
         raise NextplaceError(f"Cannot tell how to write {output}. End its name with {', '.join(allowed)}.")
-    if any(each is not None and each.resolve() == output.resolve() for each in inputs):
-        raise NextplaceError(f"{output} is one of the inputs. Choose another name for the predictions.")
+    check_outputs([output], inputs)
 
 
 def _deliver(tables: "Iterable[pd.DataFrame]", output: Path | None, as_json: bool) -> None:

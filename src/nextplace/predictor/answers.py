@@ -9,6 +9,7 @@ from nextplace.arrays import UNKNOWN, Arrays, Ints, Texts
 from nextplace.checkins import Checkins
 from nextplace.errors import NextplaceError
 from nextplace.fitted import Fitted, facts_given
+from nextplace.models.contract import Ranking
 from nextplace.places import CATEGORY, NAME, POSITION, Places
 from nextplace.predictor.asking import about_history, about_users
 from nextplace.predictor.options import Options
@@ -29,7 +30,11 @@ def answer(
         asked = about_history(fitted, history, None if users is None else users[0], options.at)
 
     log, queries = fitted.log, asked.queries
-    ranking = fitted.model.rank(log, queries, options.k, options.scope(fitted, notices))
+    scope = options.scope(fitted, notices)
+    if queries.size and len(log):
+        ranking = fitted.model.rank(log, queries, options.k, scope)
+    else:  # nobody was asked about, or everybody has been forgotten
+        ranking = Ranking(np.empty((0, 0), np.int32), np.empty((0, 0)))
     query, rank = np.nonzero(ranking.place != UNKNOWN)
     places = PlaceBook(fitted, asked.foreign)
     facts = places.describe(ranking.place[query, rank])
@@ -41,7 +46,7 @@ def answer(
         **facts,
     }
     if options.explain:
-        reasons = fitted.model.explain(log, queries, ranking, places)
+        reasons = fitted.model.explain(log, queries, ranking, places) if len(query) else []
         columns["reason"] = np.array([reasons[q][r] for q, r in zip(query, rank, strict=True)], object)
     return columns
 

@@ -9,10 +9,11 @@ from typing import Any
 import pandas as pd
 
 from nextplace import store
-from nextplace.arrays import Texts
+from nextplace.arrays import Arrays, Texts
 from nextplace.checkins import Checkins
 from nextplace.errors import NextplaceError
 from nextplace.fitted import Fitted, Forgotten
+from nextplace.grid import Failure, map_cells
 from nextplace.log import Log
 from nextplace.models import create
 from nextplace.models.contract import Model, Training
@@ -88,7 +89,8 @@ class Predictor:
         options = Options.parse(at, k, new_only, near, radius_km, among, explain)
         with self._lock:
             visits = None if history is None else self.fitted.read(history, one_person=True)
-            return self._table(None if user is None else as_ids(user), visits, options, set())
+            answered = _answer((self.fitted, options), None if user is None else as_ids(user), visits)
+        return _table(*answered, set())
 
     def predict_all(self, **options: Any) -> pd.DataFrame:
         """Predictions for every user who has check-ins. Takes the options of `predict`."""
@@ -99,9 +101,14 @@ class Predictor:
         parsed, said = Options.parse(**options), set[str]()
         with self._lock:
             batches = list(everyone(self.fitted, parsed.k))
+            results = map_cells(_answer, (self.fitted, parsed), batches)
         with progress("Predicting", len(batches)) as advance:
-            for users in batches:
-                yield self._table(users, None, parsed, said)
+            for _ in batches:
+                with self._lock:
+                    answered = next(results)
+                if isinstance(answered, Failure):
+                    raise answered.error
+                yield _table(*answered, said)
                 advance(1)
 
     def update(self, source: Any, **reading: Any) -> int:
@@ -134,17 +141,22 @@ class Predictor:
                 for other in self._links.keys() - {target}:
                     self._links[other].distrust()
 
-    def _table(
-        self, users: Texts | None, history: Checkins | None, options: Options, said: set[str]
-    ) -> pd.DataFrame:
-        notices: list[str] = []
-        with self._lock:
-            columns = answer(self.fitted, users, history, options, notices)
-        for text in notices:
-            if text not in said:
-                notice(text)
-        said.update(notices)
-        return pd.DataFrame(columns, copy=False)
+
+def _answer(
+    asked: tuple[Fitted, Options], users: Texts | None, history: Checkins | None = None
+) -> tuple[Arrays, list[str]]:
+    """The columns of a table, and the notices that go with it."""
+    fitted, options = asked
+    notices: list[str] = []
+    return answer(fitted, users, history, options, notices), notices
+
+
+def _table(columns: Arrays, notices: list[str], said: set[str]) -> pd.DataFrame:
+    for text in notices:
+        if text not in said:
+            notice(text)
+    said.update(notices)
+    return pd.DataFrame(columns, copy=False)
 
 
 def fit(
