@@ -11,5 +11,7 @@ QUICK = {
     "geosan": {"epochs": 3, "tile_width": 8, "history": 4, "stride": 4},
     "drcf": {"epochs": 3, "learning_rate": 0.03},
     "cara": {"epochs": 3, "width": 16, "learning_rate": 0.05},
+    "mactp": {"epochs": 2, "history": 8, "stride": 8, "place_width": 16, "walks": 1},
+    "eagru": {"epochs": 4, "width": 16, "learning_rate": 0.03, "stride": 1},
     "ranker": {"max_cases": 4000},
 }

@@ -7,7 +7,9 @@ from nextplace.errors import NextplaceError
 
 if TYPE_CHECKING:
     from nextplace.checkins import Checkins
+    from nextplace.cluster import on_ray
     from nextplace.evaluation import Evaluation, evaluate, export_cases
+    from nextplace.evaluation.papers.reproduce import reproduce
     from nextplace.predictor import Predictor, fit, load
     from nextplace.readers import inspect, read
     from nextplace.report import write_report
@@ -24,7 +26,9 @@ _HOMES = {
     "fit": "predictor",
     "inspect": "readers",
     "load": "predictor",
+    "on_ray": "cluster",
     "read": "readers",
+    "reproduce": "evaluation.papers.reproduce",
     "simulate": "simulation",
     "tune": "tuning",
     "write_report": "report",
@@ -40,7 +44,9 @@ __all__ = [
     "fit",
     "inspect",
     "load",
+    "on_ray",
     "read",
+    "reproduce",
     "simulate",
     "tune",
     "write_report",

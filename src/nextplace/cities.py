@@ -36,9 +36,7 @@ def cut(
         inside &= _in_polygons(Path(within), lat, lon)
     visitors = np.bincount(checkins.user[inside[checkins.place]], minlength=len(checkins.users)) > 0
     if not visitors.any():
-        raise NextplaceError(
-            f"No check-in lies in that area. The log's places lie in the box {extent} (south, west, north, east)."
-        )
+        raise NextplaceError(f"No check-in lies in that area. The log's places lie in the box {extent}.")
     city = checkins.restrict(visitors, inside)
     outside = len(checkins) - len(city) + checkins.dropped.get(OUTSIDE, 0)
     return replace(city, dropped={**checkins.dropped, OUTSIDE: outside}) if outside else city

@@ -14,6 +14,7 @@ from nextplace.cli.forget import forget
 from nextplace.cli.inspect import inspect
 from nextplace.cli.models import models
 from nextplace.cli.predict import predict
+from nextplace.cli.reproduce import reproduce
 from nextplace.cli.serve import serve
 from nextplace.cli.simulate import simulate
 from nextplace.cli.tune import tune
@@ -37,6 +38,7 @@ COMMANDS: list[Callable[..., None]] = [
     forget,
     serve,
     evaluate,
+    reproduce,
     tune,
     simulate,
     download,

@@ -88,13 +88,14 @@ def _first_of_each(group: Ints) -> Bools:
 class Protocol(NamedTuple):
     split: Callable[[Checkins, Any, int], Split]  # takes the log, the protocol's settings and a seed
     settings_type: type[Settings] = Settings
+    per_user: bool = False  # its cases reach back into the early part of a log
 
 
 PROTOCOLS = {
     "chronological": Protocol(chronological),
     "getnext": Protocol(getnext),
-    "mactp": Protocol(papers.mactp, papers.MactpRules),
-    "eagru": Protocol(papers.eagru, papers.EagruRules),
+    "mactp": Protocol(papers.mactp, papers.MactpRules, per_user=True),
+    "eagru": Protocol(papers.eagru, papers.EagruRules, per_user=True),
 }
 
 

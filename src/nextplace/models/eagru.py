@@ -1,7 +1,7 @@
 """GTCI-EAGRU (Ghanaati, Ekbatanifard and Khoshhal Roudposhti). Numbers are those of the paper's equations."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,28 +10,28 @@ from nextplace.models.neural import (
     AS_PUBLISHED,
     Batch,
     Count,
-    Lessons,
-    Network,
+    Decay,
     NeuralModel,
-    NeuralSettings,
     Prior,
+    Rate,
     Share,
     State,
     Table,
     Vocabulary,
     Width,
-    bpr,
 )
-from nextplace.models.neural.proposal import Proposal
+from nextplace.models.neural.sampled import SampledNetwork, SampledSettings
 
 HOURS_A_WEEK = 168
+USER_SCALE = 4
+"""The state lies within -1 and 1, so confident scores need long user vectors. Scaling gets there sooner."""
 
 
-class EagruSettings(NeuralSettings):
+class EagruSettings(SampledSettings):
     PAPER: ClassVar[Mapping[str, Any]] = {
         **AS_PUBLISHED,
         "width": 10,
-        "loss": "bpr",
+        "loss": "paper",
         "negatives": 1,
         "history": 4,
         "stride": 1,
@@ -40,9 +40,11 @@ class EagruSettings(NeuralSettings):
         "dropout": 0.2,
         "epochs": 50,
         "shared_user": False,
+        "batch": 256,
     }
+    SEARCH: ClassVar[dict[str, Any]] = {"width": [32, 48, 64, 96], "dropout": (0.0, 0.4)}
 
-    width: Width = 32
+    width: Width = 48
     """The width of every vector and of the hidden state."""
     timestamp_gate: bool = True
     """Let in the hour of the week, through Gts."""
@@ -52,10 +54,6 @@ class EagruSettings(NeuralSettings):
     """Let in the time since the previous check-in, through Gte."""
     merged_context: bool = False
     """One gate over the sum of the contexts, in place of a gate for each."""
-    loss: Literal["softmax", "bpr"] = "softmax"
-    """`bpr` draws only unvisited negatives, so it never learns to order a user's own places."""
-    negatives: Width = 18
-    """Negatives per target."""
     dropout: Share = 0.1
     """Dropout on the history's places and on the user's vector."""
     shared_user: bool = True
@@ -65,10 +63,14 @@ class EagruSettings(NeuralSettings):
     """A target sees at least this many of the user's latest check-ins, and fewer than `history + stride`."""
     stride: Width = 4
     """How many successive targets share one encoding of a history."""
-    epochs: Count = 8
+    epochs: Count = 6
     """The most passes over the training targets."""
-    batch: Count = 256
+    batch: Count = 512
     """Targets per step."""
+    learning_rate: Rate = 0.015
+    """Adam's rate, or its peak under `one-cycle`."""
+    weight_decay: Decay = 0.4
+    """The pull of the weights towards zero."""
 
 
 class Context(NamedTuple):
@@ -122,18 +124,15 @@ class Cell(nn.Module):
         return torch.lerp(state, proposed, update)  # 15
 
 
-class EagruNetwork(Network[EagruSettings]):
+class EagruNetwork(SampledNetwork[EagruSettings]):
     def __init__(self, settings: EagruSettings, vocabulary: Vocabulary) -> None:
         super().__init__(settings, vocabulary)
         self.pair_floats = 8 * settings.width
         self.users = Table(vocabulary, "user", settings.width)
         self.places = Table(vocabulary, "place", settings.width)
-        self.everyone = nn.Parameter(torch.randn(settings.width) * settings.shared_user, settings.shared_user)
+        self.everyone = nn.Parameter(torch.randn(settings.width * settings.shared_user))
         self.cell, self.dropout = Cell(settings), nn.Dropout(settings.dropout)
         self.prior = Prior(vocabulary, settings)
-
-    def prepare(self, lessons: Lessons) -> None:
-        self._proposal = Proposal(lessons)
 
     def encode(self, batch: Batch) -> State:
         places = self.dropout(self.places(batch.place))
@@ -142,7 +141,9 @@ class EagruNetwork(Network[EagruSettings]):
         for place, *context in zip(*(steps.unbind(1) for steps in (places, *contexts)), strict=True):
             states.append(self.cell(states[-1], place, Context(*context)))
         state, point = batch.at_targets(torch.stack(states[1:], dim=1)), batch.at_targets(batch.point)
-        user = self.dropout(self.users(batch.target_user)) + self.everyone
+        user = self.dropout(self.users(batch.target_user))
+        if self.settings.shared_user:
+            user = self.everyone + USER_SCALE * user
         return user, state, point, batch.target_clock.hour_of_week, batch.target_gap_hours
 
     def score(self, state: State, places: Tensor) -> Tensor:
@@ -152,15 +153,6 @@ class EagruNetwork(Network[EagruSettings]):
         final: Tensor = self.cell(hidden[:, None], self.places(places), context)
         scores: Tensor = (final * user[:, None]).sum(-1) + self.prior(places)  # 22
         return scores
-
-    def loss(self, batch: Batch, answer: Tensor, lessons: Lessons) -> Tensor:
-        state, count, answer = self.encode(batch), self.settings.negatives, answer[:, None]
-        if self.settings.loss == "bpr":  # 23 to 25
-            return bpr(self.score(state, torch.cat([answer, lessons.unvisited(batch.target_user, count)], 1)))
-        others, log_expected = self._proposal.draw(batch.target_user, batch.at_targets(batch.place), count)
-        scores = self.score(state, torch.cat([answer, others], 1))
-        rivals = (scores[:, 1:] - log_expected).masked_fill(others == answer, -torch.inf)
-        return (torch.cat([scores[:, :1], rivals], 1).logsumexp(1) - scores[:, 0]).mean()
 
 
 class Eagru(NeuralModel[EagruSettings]):

@@ -13,8 +13,8 @@ from nextplace.sessions import session_starts
 
 PER_USER = "The split is per user, so weights see other users' later visits."
 FLATTERS = (
-    "The other candidates are all places that the user never visited, so any rule that prefers visited places "
-    "wins every revisit. Compare with favourites."
+    "The other candidates are all places that the user never visited, so any rule that prefers visited "
+    "places wins every revisit. Compare with favourites."
 )
 
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from nextplace.arrays import Ints
 from nextplace.models.mactp.blocks import SegmentEncoder, TimeEncoding
 from nextplace.models.mactp.node2vec import node2vec
+from nextplace.models.mactp.pointer import Pointer, add_by_place
 from nextplace.models.mactp.settings import MactpSettings
 from nextplace.models.neural import (
     Batch,
@@ -56,8 +57,8 @@ class MactpNetwork(Network[MactpSettings]):
         self.dropout = nn.Dropout(settings.dropout)
         joined = settings.user_width + social_width + settings.gru_width + point_width + settings.lstm_width
         self.output = Output(vocabulary, settings, joined, self.places)
-        if settings.shortcuts:
-            self.shortcut_gains = nn.Linear(settings.lstm_width, 3)
+        if settings.pointer:
+            self.pointer = Pointer(settings.lstm_width)
         if settings.social:
             self.social = Table(vocabulary, "user", social_width, std=0.02)
             self.friends = Links(vocabulary, "user", settings.friends)
@@ -117,12 +118,16 @@ class MactpNetwork(Network[MactpSettings]):
 
     def encode(self, batch: Batch) -> State:
         reading = self.read(batch)
-        return (self.dropout(torch.cat(reading[:5], dim=-1)),)
+        joined = self.dropout(torch.cat(reading[:5], dim=-1))
+        if not self.settings.pointer:
+            return (joined,)
+        bonus = self.pointer(batch, reading.current, reading.checkin_weights, reading.segment_weights)
+        return joined, batch.place[batch.window], bonus
 
     def score(self, state: State, places: Tensor) -> Tensor:
         """Equation 21, before its softmax."""
         scores: Tensor = self.output(state[0], places)
-        return scores
+        return add_by_place(scores, places, *state[1:]) if self.settings.pointer else scores
 
 
 def _bridge(width: int, to: int) -> nn.Module:

@@ -1,4 +1,4 @@
-"""Node2Vec (Grover and Leskovec, KDD 2016): second-order random walks, then skip-gram with negative sampling."""
+"""Node2Vec (Grover and Leskovec, KDD 2016): second-order random walks, then skip-gram."""
 
 import numpy as np
 from scipy.sparse import coo_array

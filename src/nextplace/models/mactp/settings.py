@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from nextplace.models.neural import AS_PUBLISHED, NeuralSettings, Share, Width
+from nextplace.models.neural import AS_PUBLISHED, Count, Decay, NeuralSettings, Share, Width
 
 
 class MactpSettings(NeuralSettings):
@@ -26,8 +26,10 @@ class MactpSettings(NeuralSettings):
         "epochs": 50,
         "history": 128,
         "stride": 128,
-        "shortcuts": False,
+        "pointer": False,
+        "batch": 256,
     }
+    SEARCH: ClassVar[dict[str, Any]] = {"place_width": [64, 96, 160], "dropout": (0.0, 0.6)}
 
     place_width: Width = 96
     """The width of a place's vector."""
@@ -49,10 +51,10 @@ class MactpSettings(NeuralSettings):
     """The width of each head."""
     feed_forward_width: Width = 64
     """The inner width of the feed-forward layer after self-attention."""
-    dropout: Share = 0.2
+    dropout: Share = 0.4
     """Dropout before each fully connected layer."""
-    shortcuts: bool = True
-    """Also add the attended places' own vectors to the output, so that a return is easy to learn."""
+    pointer: bool = True
+    """Raise each place's score by the attention that its earlier visits got. This is not in the paper."""
 
     social: bool = True
     """Use friendships. Off, this is the paper's ablation."""
@@ -71,3 +73,11 @@ class MactpSettings(NeuralSettings):
     """A target sees at least this many of the user's latest check-ins, and fewer than `history + stride`."""
     stride: Width = 64
     """How many successive targets share one encoding of a history."""
+    epochs: Count = 5
+    """The most passes over the training targets."""
+    batch: Count = 512
+    """Targets per step."""
+    weight_decay: Decay = 0.7
+    """The pull of the weights towards zero."""
+    popularity_prior: bool = False
+    """Add the logarithm of a place's training visits to its score."""

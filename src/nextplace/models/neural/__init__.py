@@ -13,7 +13,7 @@ from nextplace.models.neural.layers import (
 from nextplace.models.neural.lessons import Lessons
 from nextplace.models.neural.model import NeuralModel
 from nextplace.models.neural.network import Network, State, bpr
-from nextplace.models.neural.settings import AS_PUBLISHED, Count, NeuralSettings, Share, Width
+from nextplace.models.neural.settings import AS_PUBLISHED, Count, Decay, NeuralSettings, Rate, Share, Width
 from nextplace.models.neural.vocabulary import Vocabulary
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "Batch",
     "Clock",
     "Count",
+    "Decay",
     "Lessons",
     "Links",
     "Network",
@@ -28,6 +29,7 @@ __all__ = [
     "NeuralSettings",
     "Output",
     "Prior",
+    "Rate",
     "Share",
     "State",
     "Table",

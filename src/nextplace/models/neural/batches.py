@@ -1,8 +1,8 @@
 """Queries as tensors, for training and ranking alike.
 
-A user's history is cut into blocks of `stride` check-ins. A window is one block and the `history - 1` check-ins
-before it, and it serves every query whose last check-in lies in that block. So what a query sees depends on
-nothing but its own history, provided that the network lets no step read a later one.
+A user's history is cut into blocks of `stride` check-ins. A window is one block and the `history - 1`
+check-ins before it, and it serves every query whose last check-in lies in that block. So what a query sees
+depends on nothing but its own history, provided that the network lets no step read a later one.
 """
 
 from collections.abc import Iterator

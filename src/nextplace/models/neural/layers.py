@@ -1,4 +1,4 @@
-"""Building blocks. Whatever a network keeps by user or place goes in a `Table` or `Links`, to be forgettable."""
+"""Building blocks. What is kept by user or place goes in a `Table` or `Links`, so it can be forgotten."""
 
 from collections.abc import Callable
 
@@ -46,7 +46,7 @@ class Links(nn.Module):
 
 
 class Prior(nn.Module):
-    """A fixed addition to each place's score: its log share of the visits under `popularity_prior`, else 0."""
+    """Adds to each place's score its log share of the visits under `popularity_prior`, and otherwise 0."""
 
     by_place: Tensor
 
@@ -86,13 +86,13 @@ def masked_softmax(scores: Tensor, allowed: Tensor) -> Tensor:
 
 
 def attend(queries: Tensor, memory: Tensor, allowed: Tensor) -> tuple[Tensor, Tensor]:
-    """Unscaled dot-product attention of [..., Q, H] over [..., M, H]: the sums, and the weights [..., Q, M]."""
+    """Dot-product attention of [..., Q, H] over [..., M, H]: the sums, and the weights [..., Q, M]."""
     weights = masked_softmax(queries @ memory.mT, allowed)
     return weights @ memory, weights
 
 
 def within_sessions(layer: Callable[[Tensor, Tensor], Tensor], inputs: Tensor, batch: Batch) -> Tensor:
-    """Run `layer(steps [S, W, D], real [S, W]) -> [S, W, H]` on each session alone: [B, L, D] -> [B, L, H]."""
+    """Run `layer(steps [S, W, D], real [S, W]) -> [S, W, H]` on each session: [B, L, D] -> [B, L, H]."""
     flat = inputs.flatten(0, 1)
     outputs = torch.cat(
         [

@@ -23,7 +23,7 @@ CHUNK_FLOATS = 1 << 21
 
 
 class Network(nn.Module, ABC, Generic[SettingsType]):
-    """The constructor may only declare shapes, from the settings and the vocabulary. It must not read a tensor."""
+    """The constructor may only declare shapes: it also runs without storage, to estimate memory."""
 
     place_point: Tensor
     betas = (0.9, 0.999)

@@ -1,6 +1,6 @@
 """The settings that every neural model has."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -8,6 +8,8 @@ from nextplace.models.contract import Settings
 
 Width = Annotated[int, Field(ge=1, le=8192)]
 Count = Annotated[int, Field(ge=1, le=100_000)]
+Rate = Annotated[float, Field(gt=0, le=10)]
+Decay = Annotated[float, Field(ge=0, le=100)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 
 AS_PUBLISHED: dict[str, Any] = {
@@ -22,6 +24,12 @@ AS_PUBLISHED: dict[str, Any] = {
 
 
 class NeuralSettings(Settings):
+    SEARCH: ClassVar[dict[str, Any]] = {
+        "learning_rate": (0.001, 0.04),
+        "weight_decay": (0.01, 2.0),
+        "batch": [128, 256, 512],
+    }
+
     history: Width = 32
     """A target sees at least this many of the user's latest check-ins, and fewer than `history + stride`."""
     stride: Width = 32
@@ -34,14 +42,14 @@ class NeuralSettings(Settings):
     patience: Count = 3
     """Stop after this many epochs without a better validation MRR."""
     max_seconds: float | None = Field(None, gt=0)
-    """Shorten the schedule to end after about this much wall time. The result then varies with the machine."""
+    """Shorten the schedule to end after about this much wall time. Results then vary with the machine."""
     batch: Count = 256
     """Targets per step."""
-    learning_rate: float = Field(0.01, gt=0, le=10)
+    learning_rate: Rate = 0.01
     """Adam's rate, or its peak under `one-cycle`."""
     schedule: Literal["one-cycle", "constant", "plateau"] = "one-cycle"
     """`plateau` divides the rate by ten after two epochs without a gain."""
-    weight_decay: float = Field(0.05, ge=0)
+    weight_decay: Decay = 0.05
     """The pull of the weights towards zero."""
     decoupled_decay: bool = True
     """Apply `weight_decay` as AdamW does, not as an L2 term of the loss."""

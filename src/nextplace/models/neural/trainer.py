@@ -1,8 +1,8 @@
 """The one training loop."""
 
 import math
-import time
 from dataclasses import asdict, dataclass
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,7 @@ class Record:
 
 class Trainer:
     def __init__(self, network: Network[Any], training: Training, device: torch.device) -> None:
-        self._began = time.monotonic()
+        self._began = monotonic()
         self._network, self._settings, self._device = network, network.settings, device
         log, rows, vocabulary = training.log, training.train_targets, network.vocabulary
         self._batcher = Batcher(
@@ -87,7 +87,7 @@ class Trainer:
             self._checkpoint.remove()
 
     def _seconds(self) -> float:
-        return time.monotonic() - self._began
+        return monotonic() - self._began
 
     def _done(self) -> float:
         """The share of the schedule that has passed, by targets or by the clock, whichever is ahead."""
@@ -107,7 +107,7 @@ class Trainer:
         return peak * max(1 - done, 0) / (1 - WARM_UP)
 
     def _epoch(self, advance: Any) -> None:
-        network, record, began = self._network.train(), self.record, time.monotonic()
+        network, record, began = self._network.train(), self.record, monotonic()
         random = np.random.default_rng([self._lessons.seed % 2**63, record.epochs])
         reseed(int(random.integers(2**63)), self._device)
         size = min(self._settings.batch, max(SMALLEST_BATCH, len(self._batcher) // FEWEST_STEPS))
@@ -126,7 +126,7 @@ class Trainer:
             if done >= 1:
                 break
         record.epochs += 1
-        record.step_seconds += time.monotonic() - began
+        record.step_seconds += monotonic() - began
 
     def _clip(self) -> None:
         gradients = [weight.grad for weight in self._network.parameters() if weight.grad is not None]
@@ -165,5 +165,5 @@ class Trainer:
         moments = {int(number): values for number, values in groups.items()}
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
         self.record = Record(**record)
-        self._began = time.monotonic() - self.record.seconds
+        self._began = monotonic() - self.record.seconds
         notice(f"Resuming after epoch {self.record.epochs}.")

@@ -1,0 +1,50 @@
+"""What the experiments found on one data set."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from nextplace.arrays import Ints
+from nextplace.evaluation.metrics import hits
+from nextplace.evaluation.papers.cells import Answers
+from nextplace.evaluation.papers.plans import Row
+from nextplace.evaluation.papers.published import Published
+
+SWEEP_CUTOFFS = (10, 20, 30, 40, 50)
+
+
+class Finding(NamedTuple):
+    row: Row
+    answers: Answers | None  # None where the fit failed, or the protocol left no case
+
+
+@dataclass
+class DataSet:
+    name: str
+    published: Published | None
+    statistics: dict[str, int]  # after the protocol's filters
+    user: Ints  # of each case
+    notes: list[str]
+    findings: list[Finding] = field(default_factory=list)
+
+    def of(self, experiment: str) -> list[Finding]:
+        return [finding for finding in self.findings if finding.row.experiment == experiment]
+
+    def finished(self, experiment: str) -> dict[str, Answers]:
+        return {row.label: answers for row, answers in self.of(experiment) if answers}
+
+    def sweep(self, setting: str, model: str) -> dict[int, Answers | None]:
+        rows = (finding for finding in self.findings if finding.row.model == model)
+        return {row.swept[1]: answers for row, answers in rows if row.swept and row.swept[0] == setting}
+
+
+def measure(rank: Ints, metric: str) -> float:
+    """`acc@k` or `ndcg@k`, for any k up to the lists' length."""
+    kind, _, k = metric.partition("@")
+    discount = np.log2(np.maximum(rank, 1) + 1) if kind == "ndcg" else 1
+    return float((hits(rank, int(k)) / discount).mean())
+
+
+def title(metric: str) -> str:
+    return metric.replace("acc", "Acc").replace("ndcg", "NDCG").replace("mrr", "MRR")

@@ -1,0 +1,173 @@
+"""MACTP against a literal transcription of the paper's equations."""
+
+import math
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from logs import frame, friends, wandering
+from quick_settings import QUICK
+
+import nextplace
+from nextplace.evaluation.metrics import hits, ranks_of
+from nextplace.log import Log
+from nextplace.models import create
+from nextplace.models.contract import Training
+from nextplace.models.mactp.node2vec import node2vec, random_walks
+from nextplace.models.neural import Vocabulary
+
+LOG = Log(nextplace.read(wandering(), friends=friends()))
+ROWS = np.array([60, 150, 151, 220, 280, 299])
+PLAIN = {"pointer": False, "tie_output": False, "history": 500, "epochs": 1, "walks": 1}
+
+
+@cache
+def fitted(pointer=False):
+    model = create("mactp", PLAIN | {"pointer": pointer})
+    model.fit(Training.on(LOG))
+    return model
+
+
+def attention(query, vectors):
+    weights = [torch.exp(query @ vector) for vector in vectors]
+    return sum((w / sum(weights) * v for w, v in zip(weights, vectors, strict=True)), torch.zeros_like(query))
+
+
+def point(net, row):
+    local = pd.Timestamp(int(LOG.time[row]) + 60 * int(LOG.offset[row]), unit="s")
+    period = 0 if local.hour < 12 else 1 if local.hour < 18 else 2
+    hot = torch.cat([torch.eye(24)[local.hour], torch.eye(3)[period], torch.eye(7)[local.weekday()]])
+    place = net.vocabulary.place_numbers(LOG.place[row])
+    category = net.categories.weight[net.vocabulary.category[place]]
+    return torch.cat([hot @ net.time.table, net.places.weight[int(place)], category])  # 1
+
+
+def segment_vector(block, points):
+    d = len(points[0])
+    waves = [
+        [(math.cos if i % 2 else math.sin)(pos / 10000 ** (2 * (i // 2) / d)) for i in range(d)]  # 8, 9
+        for pos in range(len(points))
+    ]
+    x = torch.stack(points) + torch.tensor(waves) / math.sqrt(d)  # 10
+    heads = []
+    for w_q, w_k, w_v in zip(*(w.chunk(2) for w in block.query_key_value.weight.chunk(3)), strict=True):
+        q, k, v = x @ w_q.T, x @ w_k.T, x @ w_v.T  # 13-15
+        s = torch.exp(q @ k.T / math.sqrt(k.shape[1]))  # 11
+        heads.append(s / s.sum(1, keepdim=True) @ v)  # 12, 16
+    x = x + torch.cat(heads, 1) @ block.join.weight.T  # 17
+    first, *_, second = block.feed_forward
+    return (x + second(first(x).clamp(min=0))).mean(0)
+
+
+def literal_scores(net, row):
+    segments = []
+    for earlier in np.flatnonzero(LOG.user[:row] == LOG.user[row]):
+        if not segments or LOG.time[earlier] - LOG.time[segments[-1][0]] > 48 * 3600:
+            segments.append([])
+        segments[-1].append(earlier)
+    *history, current = [[point(net, each) for each in segment] for segment in segments]
+    user, numbers = LOG.user[row], net.vocabulary.user_numbers
+    v_u, social = net.users.weight[int(numbers(user))], net.social.weight
+    friend_vectors = [social[number] for number in numbers(LOG.friends[user]) if number]
+    v_f = social[int(numbers(user))] + attention(net.user_to_social(v_u), friend_vectors)  # 2-4
+    states = list(net.gru(torch.stack([p for each in history for p in each]))[0]) if history else []  # 5
+    p_u = attention(net.user_to_gru(v_u), states)  # 6, 7
+    h_c = net.lstm(torch.stack(current))[0][-1]  # 18
+    h_h = attention(
+        net.lstm_to_point(h_c), [segment_vector(net.segments, each) for each in history]
+    )  # 19, 20
+    return (
+        net.output.weights.weight @ torch.cat([v_u, v_f, p_u, h_h, h_c]) + net.output.bias.weight[:, 0]
+    )  # 21
+
+
+def scores(model):
+    (batch,) = model.batcher(LOG, LOG.ask_before(ROWS, False)).in_order(99)
+    places = torch.arange(model.network.vocabulary.rows("place"))
+    return model.network.scores(batch, places)[np.argsort(batch.queries)]
+
+
+@torch.no_grad()
+def test_the_network_is_the_papers_equations():
+    expected = torch.stack([literal_scores(fitted().network, row) for row in ROWS])
+    torch.testing.assert_close(scores(fitted()), expected, atol=1e-5, rtol=1e-4)
+
+
+@torch.no_grad()
+def test_every_component_changes_the_output():
+    model = create("mactp", PLAIN | {"pointer": True})
+    model.restore(fitted(True).arrays())
+    before = scores(model)
+    for name, weight in model.network.named_parameters():
+        kept = weight.clone()
+        weight += torch.linspace(-1, 2, weight.numel()).view_as(weight).sin()
+        assert not torch.allclose(scores(model), before, atol=1e-6), name
+        weight.copy_(kept)
+
+
+@torch.no_grad()
+def test_the_pointer_moves_only_places_already_visited():
+    without = create("mactp", PLAIN)
+    without.restore(fitted(True).arrays())
+    moved = ~torch.isclose(scores(fitted(True)), scores(without))
+    for row, places in zip(ROWS, moved, strict=True):
+        visited = LOG.place[:row][LOG.user[:row] == LOG.user[row]]
+        assert set(without.network.vocabulary.place_code[places.numpy()]) == set(visited)
+
+
+def test_the_paper_preset_has_the_published_sizes():
+    model = create("mactp", {"preset": "paper"})
+    net = model.network_type(model.settings, Vocabulary.of(Training.on(LOG)))
+    assert (net.lstm.input_size, net.lstm.hidden_size, net.gru.hidden_size) == (560, 560, 280)
+    assert net.output.weights.embedding_dim == 40 + 40 + 280 + 560 + 560
+    assert not hasattr(net, "pointer")
+
+
+def test_friends_help_where_they_drive_visits():
+    """Each circle of friends has a haunt. Its quiet members have been only to the station before the test."""
+    step, user = np.divmod(np.arange(64 * 8), 64)
+    circle, quiet = user % 8, user >= 40
+    rows = frame(user, np.where(step % 2, 1 + circle, 0), step + user / 100)[~quiet | (step // 2 == 1)]
+    pairs = [(f"u{a}", f"u{b}") for a in range(64) for b in range(a % 8, min(a, 40), 8)]
+    checkins = nextplace.read(rows, friends=pd.DataFrame(pairs, columns=["user", "friend"]))
+    tested = np.isin(checkins.users, [f"u{n}" for n in range(40, 64)])[checkins.user]
+    tested &= checkins.previous_rows() >= 0
+    log, cases, accuracy = Log(checkins), np.flatnonzero(tested), {}
+    for social in (True, False):
+        model = create(
+            "mactp", {"social": social, "pointer": False, "history": 1, "stride": 1, "place_width": 16}
+        )
+        model.fit(Training.on(Log(checkins.select(~tested))))
+        lists = model.rank(log, log.ask_before(cases, False), 1).place
+        accuracy[social] = hits(ranks_of(log.place[cases], lists), 1).mean()
+    assert accuracy[True] > 0.7 and accuracy[False] < 0.4
+
+
+def test_reasons_name_trips_and_friends():
+    checkins = nextplace.read(wandering(places=60), friends=friends())
+    predictor = nextplace.fit(checkins, "mactp", settings=QUICK["mactp"])
+    reasons = predictor.predict(user="u1", k=20, explain=True).reason
+    assert reasons.str.contains(r"friends attended to: u[02] \(\d+%\), u[02]").all()
+    assert reasons.str.contains(r"came here on the trip of 2024-03-\d\d \(\d+% of attention\)").any()
+    new = predictor.predict(user="u1", new_only=True, explain=True).reason
+    assert len(new) and new.str.startswith("expected after ").all()
+    assert set(predictor.predict(user="nobody", explain=True).reason) == {"popular with everyone"}
+
+
+@pytest.mark.parametrize(("p", "q"), [(1, 1), (4, 0.5)])
+def test_walks_follow_weights_and_the_second_order_bias(p, q):
+    edges = np.array([(0, 1), (0, 2), (1, 2), (1, 3), (3, 1)])
+    paths = random_walks(edges, 5, 20_000, 3, p, q, np.random.default_rng(0))
+    onward = np.bincount(paths[(paths[:, 0] == 0) & (paths[:, 1] == 1), 2], minlength=5)
+    expected = np.array([1 / p, 0, 1, 2 / q, 0])
+    np.testing.assert_allclose(onward / onward.sum(), expected / expected.sum(), atol=0.02)
+
+
+def test_node2vec_separates_communities():
+    clique = np.array([(a, b) for a in range(6) for b in range(a)])
+    vectors = node2vec(np.concatenate([clique, clique + 6, [(0, 6)]]), 13, 8, 20, 16, 1, 0.5, seed=0)
+    alike = vectors @ vectors.T
+    assert alike[1:6, 1:6].min() > alike[1:6, 7:12].max()
+    assert not vectors[12].any()

@@ -1,0 +1,227 @@
+"""The batcher, trainer and base model that the neural models share."""
+
+from dataclasses import replace
+from functools import cache
+from itertools import count
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from logs import frame, friends, wandering
+from quick_settings import QUICK
+
+import nextplace
+from nextplace import NextplaceError
+from nextplace.geo import haversine_km
+from nextplace.log import NO_TIME, Log
+from nextplace.models import create
+from nextplace.models.contract import EVERYWHERE, Training
+from nextplace.models.neural import Clock, Lessons, Vocabulary, hardware, trainer
+from nextplace.models.neural.proposal import Proposal
+from nextplace.models.neural.ranking import Lists
+from nextplace.models.neural.validation import Validation
+
+CHECKINS = nextplace.read(wandering(), friends=friends())
+LOG = Log(CHECKINS)
+EVERY_QUERY = LOG.ask_before(np.arange(len(LOG)), True)
+
+
+def fit(name="mactp", training=None, **settings):
+    model = create(name, QUICK[name] | settings)
+    model.fit(training or Training.on(LOG))
+    return model
+
+
+fitted = cache(fit)
+
+
+def assert_same_weights(one, other):
+    assert one.arrays().keys() == other.arrays().keys()
+    for name, array in one.arrays().items():
+        if not name.endswith("_code"):
+            np.testing.assert_array_equal(array, other.arrays()[name], name)
+
+
+def test_the_clock_agrees_with_the_calendar():
+    times = wandering().time.dt.tz_localize(None) - np.arange(300) * np.timedelta64(73, "D")
+    clock = Clock(torch.tensor(times.dt.as_unit("s").astype("int64").to_numpy()))
+    assert clock.hour.tolist() == times.dt.hour.tolist()
+    assert clock.weekday.tolist() == times.dt.day_of_week.tolist()
+    assert (clock.month + 1).tolist() == times.dt.month.tolist()
+
+
+def test_each_target_sees_the_end_of_its_own_history_and_many_share_a_window():
+    model, served, windows = fitted(), [], 0
+    for batch in model.batcher(LOG, EVERY_QUERY).shuffled(50, np.random.default_rng(0)):
+        windows += len(batch.user)
+        for query, window, last in zip(batch.queries, batch.window, batch.last, strict=True):
+            history = EVERY_QUERY.history.place[EVERY_QUERY.start[query] : EVERY_QUERY.stop[query]]
+            seen = model.network.vocabulary.place_code[batch.place[window, : last + 1].numpy()]
+            assert min(8, len(history)) <= len(seen) < 16
+            assert list(seen) == list(history[-len(seen) :])
+            served.append(query)
+    assert sorted(served) == list(np.flatnonzero(EVERY_QUERY.stop > EVERY_QUERY.start))
+    assert windows < len(served) / 5
+
+
+@pytest.mark.parametrize("name", ["mactp", "eagru"])
+def test_padding_and_company_change_nothing(name):
+    together = fitted(name).rank(LOG, EVERY_QUERY, 10)
+    for row in range(0, len(LOG), 13):
+        alone = fitted(name).rank(LOG, LOG.ask_before(np.array([row]), True), 10)
+        assert list(alone.place[0]) == list(together.place[row])
+        np.testing.assert_allclose(alone.probability[0], together.probability[row], rtol=1e-4)
+
+
+def test_without_a_target_time_the_gap_is_the_users_median():
+    training = Training.on(LOG)
+    times = LOG.time[training.train_rows][LOG.user[training.train_rows] == 1]
+    (batch,) = fitted().batcher(LOG, LOG.ask(np.array([1]), np.array([NO_TIME]))).in_order(1)
+    assert float(batch.target_gap_hours) == pytest.approx(np.median(np.diff(times)) / 3600, abs=1e-3)
+
+
+def test_candidate_distances_are_haversine():
+    network = fitted().network
+    lat, lon = network.vocabulary.lat, network.vocabulary.lon
+    km = network.km(network.place_point[1:2], torch.arange(1, len(lat))[None])
+    np.testing.assert_allclose(km[0], haversine_km(lat[1], lon[1], lat[1:], lon[1:]), atol=2e-3)
+
+
+def test_ties_go_to_the_lower_tiebreak():
+    vocabulary, queries = fitted().network.vocabulary, LOG.ask(np.array([0]), np.array([NO_TIME]))
+    codes = vocabulary.place_code[1:]
+    logits = torch.tensor([-1.5, 0.0, -0.0, 2.0, -7.0]).repeat(len(codes))[None, : len(codes)]
+    lists = Lists(LOG, queries, len(codes), EVERYWHERE, vocabulary)
+    lists.add(np.array([0]), logits, 1)
+    assert list(lists.ranking.place[0]) == list(
+        codes[np.lexsort((LOG.catalogue.tiebreak[codes], -logits[0].numpy()))]
+    )
+
+
+def test_codes_without_rows_change_nothing():
+    rows = wandering()
+    extra = rows[:40].assign(user="a", place=[f"a{n}" for n in range(40)], category="a", time=rows.time.max())
+    wider = nextplace.read(pd.concat([rows, extra]), friends=friends())
+    training = Training.on(Log(wider.select(np.arange(len(rows)))))
+    assert_same_weights(fit(training=training), fitted())
+
+
+def test_a_fit_leaves_the_callers_random_state_alone_and_follows_its_seed():
+    before = torch.get_rng_state()
+    other = fit(training=Training.on(LOG, seed=1))
+    other.restore(other.arrays())
+    assert torch.equal(before, torch.get_rng_state())
+    assert not torch.equal(other.network.users.weight, fitted().network.users.weight)
+
+
+def test_the_sampled_softmax_estimates_the_full_one():
+    network = fitted().network
+    batch = next(fitted().batcher(LOG, EVERY_QUERY).in_order(4))
+    answer = torch.tensor(network.vocabulary.place_numbers(LOG.place[batch.queries]))
+    lessons = Lessons.of(Training.on(LOG), network.vocabulary)
+    batch = replace(batch, **{key: getattr(batch, key)[:1] for key in ("window", "last")})
+    sampled = create("mactp", QUICK["mactp"] | {"softmax_places": 8})
+    sampled.restore(fitted().arrays())
+    torch.manual_seed(0)
+    with torch.no_grad():
+        draws = torch.stack([sampled.network.loss(batch, answer[:1], lessons) for _ in range(150)]).exp()
+        assert draws.std() > 0
+        assert float(draws.mean()) == pytest.approx(
+            float(network.loss(batch, answer[:1], lessons).exp()), rel=0.05
+        )
+
+
+def test_samplers_draw_what_they_say():
+    training = Training.on(LOG)
+    lessons, user = Lessons.of(training, Vocabulary.of(training)), torch.tensor([8])
+    torch.manual_seed(0)
+    assert not np.isin(lessons.unvisited(user, 200), lessons.place[lessons.user == 8]).any()
+    places, log_expected = Proposal(lessons).draw(user, torch.tensor([2]), 60_000)
+    weighted = np.bincount(places[0], (-log_expected[0]).exp())
+    np.testing.assert_allclose(weighted[1:], np.ones(lessons.places), rtol=0.12)
+
+
+def test_early_stopping_keeps_the_best_epoch(monkeypatch):
+    course, weights = iter([0.1, 0.5, 0.2, 0.3, 0.9]), []
+
+    def mrr(validation):
+        weights.append(validation._network.places.weight.detach().clone())
+        return next(course)
+
+    monkeypatch.setattr(Validation, "mrr", mrr)
+    model = fit(epochs=9, patience=2)
+    assert (model.record.epochs, model.record.best_epoch) == (4, 2)
+    assert torch.equal(model.network.places.weight, weights[1])
+
+
+def test_a_time_cap_shortens_the_whole_schedule(monkeypatch):
+    ticks, rates, rate = count(), [], trainer.Trainer._rate
+    monkeypatch.setattr(trainer, "monotonic", lambda: next(ticks))
+    monkeypatch.setattr(trainer.Trainer, "_rate", lambda *args: rates.append(rate(*args)) or rates[-1])
+    model = fit(epochs=1000, patience=1000, max_seconds=60)
+    assert model.record.epochs < 15
+    assert max(rates) > 0.009 and rates[-1] < 0.002
+
+
+def interrupt(monkeypatch, training, **settings):
+    epoch = trainer.Trainer._epoch
+
+    def interrupted(self, advance):
+        if self.record.epochs == 1:
+            raise KeyboardInterrupt
+        epoch(self, advance)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(trainer.Trainer, "_epoch", interrupted)
+        fit(training=training, **settings)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "message"), [({}, "Resuming after epoch 1"), ({"dropout": 0.1}, "Starting afresh")]
+)
+def test_an_interrupted_fit_resumes_only_the_same_job(earlier, message, tmp_path, monkeypatch, caplog):
+    training = Training.on(LOG, checkpoint=tmp_path / "progress")
+    interrupt(monkeypatch, training, **earlier)
+    assert training.checkpoint.stat().st_mode & 0o777 == 0o600
+    assert_same_weights(fit(training=training), fitted())
+    assert message in caplog.text
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_checkpoint_never_replaces_another_file(tmp_path):
+    (tmp_path / "notes").write_text("my own notes")
+    with pytest.raises(NextplaceError, match="not a checkpoint"):
+        fit(training=Training.on(LOG, checkpoint=tmp_path / "notes"))
+    assert (tmp_path / "notes").read_text() == "my own notes"
+
+
+def test_forgetting_removes_rows_and_links():
+    model = create("mactp", QUICK["mactp"])
+    model.restore(fitted().arrays())
+    users, places = np.arange(len(CHECKINS.users)) != 2, np.arange(len(CHECKINS.places)) != 5
+    model.forget(users, places)
+    before, after = fitted().network, model.network
+    assert torch.equal(after.users.weight[1:], before.users.weight[1:][users])
+    assert torch.equal(after.places.weight[1:], before.places.weight[1:][places])
+    assert torch.allclose(after.users.weight[0], after.users.weight[1:].mean(0))
+    assert after.friends.lists[2:4, :2].tolist() == [[1, 0], [4, 0]]  # u1 and u3 have lost u2
+
+
+def test_jobs_that_cannot_run_are_refused_with_the_cure(monkeypatch):
+    with pytest.raises(NextplaceError, match="no device 'tpu'"):
+        fit(training=Training.on(LOG, device="tpu"))
+    with pytest.raises(NextplaceError, match="nothing to learn"):
+        fit(training=Training.on(Log(nextplace.read(frame([0, 1], [0, 1], [0, 1])))))
+    monkeypatch.setattr(hardware, "free_bytes", lambda device: 4e9)
+    with pytest.raises(NextplaceError, match=r"needs about \d+\.\d GB.*Lower the widths"):
+        fit(lstm_width=8192)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+@pytest.mark.parametrize("name", ["mactp", "eagru"])
+def test_a_model_fitted_on_cuda_answers_alike_on_the_cpu(name):
+    model, copy = fit(name, Training.on(LOG, device="cuda")), create(name, QUICK[name])
+    copy.restore(model.arrays())
+    one, other = (each.rank(LOG, EVERY_QUERY, 5).probability for each in (model, copy))
+    np.testing.assert_allclose(one, other, atol=1e-2)

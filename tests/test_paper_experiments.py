@@ -1,0 +1,152 @@
+"""The papers' protocols, and `reproduce`."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from logs import frame, friends, wandering
+from quick_settings import QUICK
+from typer.testing import CliRunner
+
+import nextplace
+from nextplace import NextplaceError
+from nextplace.cli import app
+from nextplace.evaluation.papers import cells, published
+from nextplace.evaluation.papers.reproduce import reproduce
+from nextplace.evaluation.preparation import make_split, route
+
+ROWS = wandering(rows=600)
+UNFILTERED = {"min_place_visits": 1, "min_user_places": 1}
+FAST = {f"mactp.{key}": value for key, value in (QUICK["mactp"] | {"epochs": 1}).items()} | UNFILTERED
+
+
+def test_mactp_cuts_windows_and_splits_each_users_segments():
+    hours = [0, 30, 48, 60, 200, 201, 300, 301, 400, 401, 500, 501, 502]  # 60 is within a gap, not the window
+    split = make_split(frame(0, np.arange(13), hours), "mactp", UNFILTERED)
+    kept = (split.checkins.time - split.checkins.time[0]) // 3600
+    assert split.removed["segment has under 2 check-ins"] == 1 and 60 not in kept
+    assert list(kept[split.cases]) == [501, 502]
+    assert list(kept[~split.targets]) == [0, 200, 300, 400, 500]
+    assert kept[split.train].max() == 401
+
+
+def test_mactp_filters_places_then_users_and_tests_only_later_rows():
+    rows = wandering(rows=1500, places=60)
+    split = make_split(rows, "mactp", {"min_user_places": 22})
+    common = rows[rows.groupby("place").place.transform("size") >= 10]
+    left = split.checkins.to_frame().assign(part=np.select([split.train, split.validation], [0, 1], 2))
+    assert set(left.user) == set(common.groupby("user").place.nunique().loc[lambda n: n >= 22].index)
+    assert set(left.place) <= set(common.place) < set(rows.place) and set(left.user) < set(rows.user)
+    assert left.groupby("user").part.is_monotonic_increasing.all() and set(left.part) == {0, 1, 2}
+    assert len(left) + sum(split.removed.values()) == len(rows)
+
+
+def test_eagru_ranks_the_last_visit_against_seeded_unvisited_places():
+    settings = {"unvisited": 3}
+    rows = wandering(users=30, rows=900, places=40)
+    split = make_split(rows, "eagru", settings)
+    log = split.checkins
+    assert split.time_known and sorted(log.user[split.cases]) == sorted(set(log.user))
+    for case, candidates in zip(split.cases, split.candidates, strict=True):
+        own = np.flatnonzero(log.user == log.user[case])
+        assert case == own[-1] and split.validation[own[-2]] and split.train[own[:-2]].all()
+        assert set(candidates) & set(log.place[own]) == {log.place[case]}
+        assert len(set(candidates)) == 4 and candidates.min() >= 0
+    assert make_split(rows, "eagru", settings).fingerprint == split.fingerprint
+    assert make_split(rows, "eagru", settings, seed=1).fingerprint != split.fingerprint
+    assert make_split(rows, "eagru", {"unvisited": 0}).candidates is None
+
+
+def test_one_hour_gap_moves_protocol_and_model_and_the_ranker_starts_afresh():
+    routed = route({"hour_gap": 36}, ["mactp", "ranker"], "mactp")
+    assert routed["mactp"] == routed["protocol"] == {"hour_gap": 36}
+    assert routed["ranker"] == {"pretrained": False}
+
+
+@pytest.mark.parametrize(
+    ("name", "found"),
+    [("gowalla_la", "Gowalla-LA"), ("dataset_TSMC2014_NYC", "Foursquare-NYC"), ("gowalla-social", None)],
+)
+def test_published_figures_go_only_beside_data_of_their_kind(name, found):
+    assert getattr(published.counterpart(name, published.MACTP), "name", None) == found
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """Records the fits. Favourites stands in for each model, except that `plspl` fails."""
+    done, run = [], cells.run
+
+    def counted(split, cell):
+        done.append(cell)
+        if cell.model == "plspl":
+            raise MemoryError("too big")
+        return run(split, cell._replace(model="favourites", settings={}))
+
+    monkeypatch.setattr(cells, "run", counted)
+    return done
+
+
+def test_finished_cells_are_kept_and_a_failure_loses_nothing(fits, tmp_path):
+    def fitted(rows=ROWS, settings=UNFILTERED, **options):
+        fits.clear()
+        result = reproduce(
+            "mactp", {"nyc": rows}, folder=tmp_path, only=["comparison"], settings=settings, **options
+        )
+        assert result.failures == ["nyc, plspl failed. MemoryError: too big"]
+        table = result.tables()[1].frame
+        assert table["Acc@1"]["plspl"] == "- (0.1468)" and table["Acc@1"]["mactp"].endswith(" (0.1653)")
+        return [cell.model for cell in fits]
+
+    assert len(fitted()) == 9
+    assert fitted() == ["plspl"]
+    next(tmp_path.glob("markov-*")).write_bytes(b"PK\x03\x04")
+    assert fitted() == ["markov", "plspl"]
+    assert fitted(settings=UNFILTERED | {"deepmove.epochs": 1}) == ["deepmove", "plspl"]
+    assert fitted(baseline_seconds=5) == ["rnn-short", "rnn-long", "deepmove", "plspl"]
+    for change in ({"seed": 1}, {"rows": ROWS[1:]}, {"settings": UNFILTERED | {"min_len": 3}}):
+        assert len(fitted(**change)) == 9
+
+
+def test_sweeps_reach_the_model_and_survive_values_that_leave_no_case(fits):
+    sparse = ROWS.assign(time=ROWS.time[0] + (ROWS.time - ROWS.time[0]) * 6)
+    result = reproduce("mactp", {"city": sparse}, only=["sweeps"], settings=UNFILTERED)
+    assert {cell.settings["hour_gap"] for cell in fits if cell.model == "mactp"} == {36, 48, 60, 72}
+    gaps, lengths = (table.frame for table in result.tables()[1:])
+    assert gaps.cases["48"] == lengths.cases["2"] != "0" and lengths.cases["10"] == "0"
+    assert {"Acc@10", "Acc@50", "NDCG@30"} < set(gaps.columns)
+
+
+def test_eagru_tables_hold_improvements_and_every_variant(fits):
+    tables = {title: table for title, table, _ in reproduce("eagru", {"brightkite": ROWS}).tables()}
+    assert tables["Improvement of GTCI-EAGRU"].brightkite[["stgn", "mean"]].tolist() == [
+        "0.00 (79.28)",
+        "0.00 (40.54)",
+    ]
+    assert len(tables["Ablation on brightkite"]) == 6
+    assert sum(cell.model == "eagru" for cell in fits) == 7  # the full model is fitted once
+
+
+@pytest.mark.parametrize(
+    "mistake", [{"only": ["ablations"]}, {"models": ["cara"]}, {"settings": {"widht": 3}}]
+)
+def test_mistakes_are_refused_before_any_fit(fits, mistake):
+    with pytest.raises(NextplaceError, match=r"no (experiment|model|setting)"):
+        reproduce("mactp", {"city": ROWS}, **mistake)
+    assert not fits
+
+
+def test_the_command_agrees_with_evaluate_and_writes_a_page(tmp_path):
+    ROWS.to_csv(tmp_path / "<b>city.csv", index=False)
+    friends().to_csv(tmp_path / "<b>city-friends.csv", index=False)
+    options = [part for pair in FAST.items() for part in ("--set", "{}={}".format(*pair))]
+    options += ["--only", "comparison,ablation", "--model", "mactp", "-o", str(tmp_path / "out")]
+    done = CliRunner().invoke(app, ["reproduce", "mactp", str(tmp_path / "<b>city.csv"), *options])
+    assert done.exit_code == 0, done.output
+    checkins = nextplace.read(pd.read_csv(tmp_path / "<b>city.csv"), friends=friends())
+    figures = nextplace.evaluate(checkins, "mactp", protocol="mactp", settings=FAST).to_frame().loc["mactp"]
+    line = next(line for line in done.stdout.splitlines() if line.startswith("mactp  "))
+    assert line.split()[1:7] == [f"{figures[metric]:.4f}" for metric in published.MACTP_METRICS]
+    assert (
+        "without social" in done.stdout and "without social" in (tmp_path / "out/mactp-tables.md").read_text()
+    )
+    page = (tmp_path / "out/mactp-report.html").read_text()
+    assert page.count('class="plotly-graph-div"') == 2 and "<b>city" not in page
