@@ -7,11 +7,11 @@ from contextlib import contextmanager
 
 import pandas as pd
 from logs import friends, wandering
+from quick_settings import QUICK
 from typer.testing import CliRunner
 
 import nextplace
 from nextplace.cli import app
-from quick_settings import QUICK
 
 LOG = wandering()
 EARLY, LATE = LOG[:240], LOG[240:]

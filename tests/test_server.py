@@ -63,6 +63,13 @@ def test_checkins_count_at_once_and_only_once(client, model):
     assert nextplace.load(model).predict("new").place[0] == "7"
 
 
+def test_a_model_of_positions_takes_rows_with_no_place(tmp_path):
+    model = saved(tmp_path, EARLY.drop(columns="place"))
+    with TestClient(create_app(model), base_url="http://localhost") as client:
+        client.post("/checkins", json=[{"user": "new", "time": ROW["time"], "lat": 48.20271, "lon": 16.37}])
+    assert nextplace.load(model).predict("new").place[0] == "geo:48.2027_16.3700"
+
+
 def test_the_server_follows_commands_run_beside_it(client, model, tmp_path):
     run("update", model, csv(LATE, tmp_path / "late.csv"))
     assert client.get("/health").json()["checkins"] == len(LOG)
@@ -102,9 +109,10 @@ def test_delete_forgets_any_id(client, model):
         ("/checkins", ROW, "body:"),
         ("/checkins", [ROW, {**ROW, "time": "noon"}], "[1].time:"),
         ("/checkins", [ROW, {**ROW, "user": " "}], "[1].user:"),
-        ("/checkins", [ROW, {**ROW, "place": None}], "place"),
+        ("/checkins", [ROW, {**ROW, "place": None}], "[1]: place"),
+        ("/checkins", [{**ROW, "lat": True, "lon": 1}], "[0].lat:"),
         ("/checkins", [{**ROW, "lat": float("nan"), "lon": 1}], "[0].lat:"),
-        ("/checkins", [{**ROW, "lat": 48}], "lon"),
+        ("/checkins", [{**ROW, "lat": 48}], "[0]: lat and lon"),
         ("/checkins", [{**ROW, "latitude": 48}], "[0].latitude:"),
         ("/checkins", [{**ROW, "name": "x" * 1001}], "[0].name:"),
         ("/checkins", [{**ROW, "utc_offset_minutes": 5000}], "[0].utc_offset_minutes:"),
@@ -189,7 +197,7 @@ def test_metrics_count_by_route_and_name_nobody(client):
 
 def test_acknowledged_rows_survive_a_kill_and_nothing_is_logged(model):
     with serving(model) as (address, process), httpx.Client(base_url=address, trust_env=False) as client:
-        rows = [each for row in as_json(LATE) for each in (row, {**row, "lon": None})]
+        rows = [each for row in as_json(LATE) for each in (row, {**row, "place": None})]
         with ThreadPoolExecutor(8) as pool:
             replies = list(pool.map(lambda row: client.post("/checkins", json=[row]), rows))
         client.get("/history", params={"user": "u1"})

@@ -110,7 +110,7 @@ def test_a_stale_save_keeps_others_rows_and_does_not_bring_back_a_forgotten_user
     path = saved(tmp_path)
     stale = nextplace.load(path)
     others = LATE[LATE.user != "u0"]
-    stale.update(others[:10])
+    stale.update(pd.concat([others[:10], LATE[LATE.user == "u0"]]))
     stale.forget("u2")
     stale.save(tmp_path / "copy.model")
     add(path, others[10:])

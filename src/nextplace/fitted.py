@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextplace.arrays import UNKNOWN, Bools
+from nextplace.arrays import UNKNOWN, Bools, Texts
 from nextplace.checkins import Checkins
 from nextplace.errors import NextplaceError
 from nextplace.log import Log
@@ -63,6 +63,11 @@ class Fitted:
         """Take in a batch. Returns how many of its check-ins were new."""
         self.facts |= facts_given(batch.places)
         return self.log.append(batch)
+
+    def active_users(self) -> Texts:
+        """The ids of the users who have check-ins."""
+        ids = self.log.users.texts
+        return np.compress(self.log.by_user.lists.size[: len(ids)] > 0, ids)
 
     def knows(self, user: str) -> bool:
         return bool(self.log.users.find(np.array([user], object))[0] != UNKNOWN)

@@ -53,8 +53,7 @@ def answer(
 
 def everyone(fitted: Fitted, k: int) -> Iterator[Texts]:
     """All users who have check-ins, in the order of their ids, in batches of bounded size."""
-    log = fitted.log
-    users = np.sort(log.users.texts[log.by_user.lists.size[: len(log.users)] > 0])
+    users = np.sort(fitted.active_users())
     size = min(_BATCH_USERS, _BATCH_ROWS // k)
     return (users[start : start + size] for start in range(0, max(len(users), 1), size))
 

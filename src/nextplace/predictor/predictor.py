@@ -133,7 +133,8 @@ class Predictor:
         target = Path(path).expanduser().resolve()
         with self._lock:
             if target not in self._links:
-                self._links[target] = store.Link(target, store.replace(target, self.fitted))
+                version = store.replace(target, self.fitted)
+                self._links[target] = store.Link(target, version, self.fitted.active_users())
                 return
             saved = self._links[target].save(self.fitted)
             if saved is not self.fitted:
@@ -186,5 +187,6 @@ def load(path: StrPath) -> Predictor:
     with store.LiveModel(source) as live:
         predictor = Predictor(live.fitted.name, live.fitted.model, live.fitted.log)
         predictor.fitted = live.fitted
-        predictor._links[source.resolve()] = store.Link(source.resolve(), live.version)
+        link = store.Link(source.resolve(), live.version, live.fitted.active_users())
+        predictor._links[link.path] = link
     return predictor

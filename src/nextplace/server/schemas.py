@@ -1,8 +1,8 @@
 """The bodies of requests and replies, and their limits."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
 
 from nextplace.predictor.options import DEFAULT_K, MAX_K
 from nextplace.readers import as_id, parse_time
@@ -39,8 +39,8 @@ Id = Annotated[
 ]
 Text = Annotated[str, Field(max_length=MAX_TEXT, coerce_numbers_to_str=True)]
 Time = Annotated[str | int | float, BeforeValidator(_time)]
-Latitude = Annotated[float, Field(ge=-90, le=90)]
-Longitude = Annotated[float, Field(ge=-180, le=180)]
+Latitude = Annotated[float, Field(ge=-90, le=90), BeforeValidator(_scalar)]
+Longitude = Annotated[float, Field(ge=-180, le=180), BeforeValidator(_scalar)]
 
 
 class Strict(BaseModel):
@@ -60,6 +60,14 @@ class Visit(Strict):
     category: Text | None = None
     name: Text | None = None
     utc_offset_minutes: Annotated[int, Field(ge=-18 * 60, le=18 * 60)] | None = None
+
+    @model_validator(mode="after")
+    def _says_where(self) -> Self:
+        if (self.lat is None) != (self.lon is None):
+            raise ValueError("lat and lon go together")
+        if self.place is None and self.lat is None:
+            raise ValueError("place is required")
+        return self
 
 
 class Checkin(Visit):

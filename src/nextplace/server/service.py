@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from nextplace.checkins import Checkins
+from nextplace.errors import NextplaceError
 from nextplace.fitted import Fitted
 from nextplace.predictor.answers import answer, everyone, records
 from nextplace.predictor.formats import feature
@@ -97,5 +98,10 @@ def _failing(*requests: Future[int]) -> Iterator[None]:
 
 
 def _read(fitted: Fitted, rows: Sequence[Visit], one_person: bool = False) -> Checkins:
+    placeless = next((number for number, row in enumerate(rows) if row.place is None), None)
+    if placeless is not None and not any(each.startswith("geo:") for each in fitted.log.catalogue.ids.texts):
+        # Taking the nearest place would hide a client's mistake.
+        field = f"{'history' if one_person else ''}[{placeless}].place"
+        raise NextplaceError(f"{field}: it is required, since this model's places were given by id.")
     given = [row.model_dump(exclude_none=True) for row in rows]
     return fitted.read(given, one_person=one_person, strict=True)

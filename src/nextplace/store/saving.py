@@ -3,8 +3,10 @@
 import os
 import tempfile
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 
+from nextplace.arrays import Texts
 from nextplace.checkins import Checkins
 from nextplace.errors import NextplaceError
 from nextplace.fitted import Fitted, without_user
@@ -20,12 +22,13 @@ class Link:
 
     path: Path
     version: Version
+    users: Texts  # those with check-ins in that version
     batches: list[Checkins] = field(default_factory=list)
     forgotten: list[str] = field(default_factory=list)
 
     def forget(self, user: str) -> None:
         self.forgotten.append(user)
-        self.batches = [without_user(each, user)[0] if user in each.users else each for each in self.batches]
+        self._drop_unsaved(user)
 
     def distrust(self) -> None:
         """Memory may no longer hold all that the file did, so the next save must start from the file."""
@@ -38,8 +41,9 @@ class Link:
         merged = self._merge(fitted) if is_model(self.path) else None
         if merged is None:
             self.version = replace(self.path, fitted)
-        self.batches, self.forgotten = [], []
-        return merged or fitted
+        saved = merged or fitted
+        self.users, self.batches, self.forgotten = saved.active_users(), [], []
+        return saved
 
     def _merge(self, fitted: Fitted) -> Fitted | None:
         with ModelFile(self.path) as file, file.transaction(write=True):
@@ -48,6 +52,10 @@ class Link:
                 return None
             if found != self.version:
                 fitted, _ = file.read()
+                unsaved = {user for batch in self.batches for user in batch.users}
+                for user in filterfalse(fitted.knows, unsaved.intersection(self.users)):
+                    notice(f"{user!r} was forgotten by another process, so their new rows are not saved.")
+                    self._drop_unsaved(user)
                 for user in filter(fitted.knows, self.forgotten):
                     fitted.forget(user)
                 for batch in self.batches:
@@ -55,6 +63,9 @@ class Link:
             version = file.write(fitted, found.lineage)
         self.version = version
         return fitted
+
+    def _drop_unsaved(self, user: str) -> None:
+        self.batches = [without_user(each, user)[0] if user in each.users else each for each in self.batches]
 
 
 def check_target(path: Path) -> None:
