@@ -18,7 +18,7 @@ def demo(seed: Seed = 0) -> None:
     import nextplace
     from nextplace.simulation import UTC_OFFSET_MINUTES
 
-    city = nextplace.simulate(seed=seed)
+    city = nextplace.simulate(users=150, places=800, checkins=12_000, seed=seed)
     print(f"A simulated city: {len(city):,} check-ins by {len(city.users):,} people.")
     print("\n1. Backtest: learn from the first 80% of the log, then predict each later visit.\n", flush=True)
     result = nextplace.evaluate(city, time_known=True, seed=seed)

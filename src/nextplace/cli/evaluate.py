@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from nextplace.cli.options import AsJson, Device, Files, Reading, Seed, Settings, pairs, with_reading
+from nextplace.cli.options import AsJson, Device, Files, Ray, Reading, Seed, Settings, pairs, with_reading
 from nextplace.cli.outputs import check_outputs
 from nextplace.errors import NextplaceError
 
@@ -37,6 +37,7 @@ def evaluate(
     seed: Seed = 0,
     seeds: Annotated[int, typer.Option(metavar="N", help="Fit each model N times, and show the spread.")] = 1,
     device: Device = "auto",
+    ray: Ray = None,
     as_json: AsJson = False,
     cases: Annotated[
         Path | None, typer.Option(metavar="OUT.csv", help="Write each model's answer to each case.")
@@ -54,7 +55,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Backtest models on the same cases, beside the counting models."""
-    from nextplace import evaluation
+    from nextplace import evaluation, on_ray
     from nextplace.evaluation.tables import check_export_path
     from nextplace.models import MODELS
     from nextplace.progress import notice
@@ -80,9 +81,9 @@ def evaluate(
     check_outputs(outputs, [*files, reading.friends, reading.places, *lists.values()])
 
     names = names or ([] if lists else ["ranker"])
-    result = evaluation.evaluate(
-        reading.read(files), names, seeds=seeds, device=device, answers=lists, **task
-    )
+    checkins = reading.read(files)
+    with on_ray(ray, device):
+        result = evaluation.evaluate(checkins, names, seeds=seeds, device=device, answers=lists, **task)
     print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result)
     if cases:
         write_table(result.cases(), cases)

@@ -23,6 +23,9 @@ Settings = Annotated[
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Seed of every random choice.")]
 Device = Annotated[str, typer.Option(metavar="D", help="Where to train: auto, cpu, cuda or cuda:1.")]
+Ray = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Spread the work over Ray: HOST:PORT, or local.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from nextplace.cli.evaluate import NewOnly, Protocol, TimeKnown
-from nextplace.cli.options import AsJson, Device, Files, Reading, Seed, Settings, pairs, with_reading
+from nextplace.cli.options import AsJson, Device, Files, Ray, Reading, Seed, Settings, pairs, with_reading
 from nextplace.cli.outputs import check_outputs
 
 
@@ -36,27 +36,30 @@ def tune(
     settings: Settings = None,
     seed: Seed = 0,
     device: Device = "auto",
+    ray: Ray = None,
     as_json: AsJson = False,
 ) -> None:
     """Search a model's settings on validation data. Run it again to resume."""
-    from nextplace import tuning
+    from nextplace import on_ray, tuning
 
     study = study or Path(f"nextplace-tune-{model}.json")
     check_outputs([study], files)
-    found = tuning.tune(
-        reading.read(files),
-        model,
-        protocol=protocol,
-        time_known=time_known,
-        new_only=new_only,
-        settings=pairs(settings),
-        metric=metric,
-        minutes=minutes,
-        trials=trials,
-        parallel=parallel,
-        study=study,
-        seed=seed,
-        device=device,
-    )
+    checkins = reading.read(files)
+    with on_ray(ray, device):
+        found = tuning.tune(
+            checkins,
+            model,
+            protocol=protocol,
+            time_known=time_known,
+            new_only=new_only,
+            settings=pairs(settings),
+            metric=metric,
+            minutes=minutes,
+            trials=trials,
+            parallel=parallel,
+            study=study,
+            seed=seed,
+            device=device,
+        )
     summary = {"settings": found.settings, "score": found.best.score, **found.model_dump()}
     print(json.dumps(summary, indent=2) if as_json else found)

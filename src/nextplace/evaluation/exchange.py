@@ -61,8 +61,8 @@ def export_cases(
     write_table(log.to_frame().assign(split=part), folder / "log.csv")
     write_table(cases, folder / "cases.csv")
     if split.candidates is not None:
-        offered = cases[["case"]].assign(place=[split.candidate_ids(case) for case in cases["case"]])
-        write_table(offered.explode("place"), folder / "candidates.csv")
+        offered = pd.Series([split.candidate_ids(case) for case in cases["case"]], name="place").explode()
+        write_table(offered.rename_axis("case").reset_index(), folder / "candidates.csv")
     return cases
 
 

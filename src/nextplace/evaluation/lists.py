@@ -36,7 +36,7 @@ class Scorer:
                 "A probability must be from 0 to 1. If these are scores, give the order alone."
             )
         which, distinct = pd.factorize(ids)
-        place = self._ids.get_indexer(distinct)[which]
+        place = self._ids.get_indexer(pd.Index(distinct, dtype=object))[which]
         self._any_known |= bool((place != UNKNOWN).any())
         self._stray = ids[0] if len(ids) else self._stray
         kept = ~pd.Index(_pairs(case, which)).duplicated() & self._allowed(case, place)

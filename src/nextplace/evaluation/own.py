@@ -62,8 +62,8 @@ def backtest_own(model: Any, split: Split, seed: int) -> Outcome:
             ids = np.array([place for entries in lists.values() for place, _ in entries], object)
             scorer.add(case, ids, np.array([p for entries in lists.values() for _, p in entries], np.float64))
             advance(len(lists))
-    timings = {"fit_seconds": fitted - started, "predict_seconds": perf_counter() - fitted}
-    return scorer.outcome()._replace(seed=seed, **timings)
+    seconds = perf_counter() - fitted
+    return scorer.outcome()._replace(seed=seed, fit_seconds=fitted - started, predict_seconds=seconds)
 
 
 def _questions(split: Split, observe: Any) -> Iterator[tuple[int, Question]]:

@@ -54,7 +54,8 @@ class Evaluation:
                     f"{metric}_gain_high": high,
                 }
             rows[name] = row
-        return pd.DataFrame.from_dict(rows, orient="index").apply(pd.to_numeric).rename_axis("model")
+        table = pd.DataFrame.from_dict(rows, orient="index").astype(float).astype({"seeds": int})
+        return table.rename_axis("model")
 
     def to_markdown(self) -> str:
         return as_markdown(display.comparison(self._summary), display.caption(self._summary))

@@ -54,7 +54,7 @@ def _differences(results: Results, metric: str) -> Figure:
             bar = {"array": [high - mean], "arrayminus": [mean - low], "color": colour, "width": 4}
             traces.append(_trace(name, colour, x=[mean], y=[_label(name)], mode="markers", error_x=bar))
     across = _axis(f"Difference in {LABELS[metric]}", zerolinecolor=GREYS[YARDSTICK], hoverformat="+.4f")
-    down = _axis("", autorange="reversed", type="category")
+    down = _axis("", range=[len(traces) - 0.5, -0.5], type="category")
     return _figure(traces, across, down, height=90 + 32 * len(traces), showlegend=False)
 
 
