@@ -105,11 +105,14 @@ class MactpNetwork(Network[MactpSettings]):
         opening = (batch.opened == batch.steps)[:, None]
         history, segment_weights = attend(self.lstm_to_point(current), segments, earlier & opening)  # 19, 20
         return Reading(
-            user[batch.window],
-            social[batch.window],
-            *map(batch.at_targets, (preference, history, current)),
-            friend_weights[batch.window],
-            *map(batch.at_targets, (checkin_weights, segment_weights)),
+            user=user[batch.window],
+            social=social[batch.window],
+            preference=batch.at_targets(preference),
+            history=batch.at_targets(history),
+            current=batch.at_targets(current),
+            friend_weights=friend_weights[batch.window],
+            checkin_weights=batch.at_targets(checkin_weights),
+            segment_weights=batch.at_targets(segment_weights),
         )
 
     def _segment_at_each_step(self, points: Tensor, real: Tensor) -> Tensor:

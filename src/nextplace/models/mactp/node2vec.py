@@ -26,7 +26,8 @@ def node2vec(
         noise = np.repeat(np.arange(nodes), np.ceil(met**0.75).astype(np.int64))
         _skip_gram(paths, vectors, noise, random)
         vectors -= vectors[met > 0].mean(axis=0)
-    return vectors * (met > 0)[:, None] / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9)
+    vectors *= (met > 0)[:, None] / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9)
+    return vectors
 
 
 def random_walks(

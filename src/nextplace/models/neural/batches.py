@@ -25,6 +25,7 @@ from nextplace.sessions import session_starts
 UNKNOWN_KM = 5.0
 """Stands in for a distance to or from a place without a position."""
 
+STEPS_AT_ONCE = 1 << 14
 SESSION_LENGTHS = (3, 10)
 """Sessions are padded in groups, split at these lengths, since most are short and a few are long."""
 
@@ -108,13 +109,12 @@ class Batch:
     @cached_property
     def sessions(self) -> list[tuple[Tensor, Tensor]]:
         """Groups of sessions: their steps, [S, W] into the flattened [B * L], and which of those are real."""
-        first = (self.opened + self.real.shape[1] * torch.arange(len(self.user)).to(self.user)[:, None])[
-            self.real
-        ]
-        first, length = first.unique_consecutive(return_counts=True)
+        windows, steps = self.real.shape
+        opened = self.opened + steps * torch.arange(windows, device=self.real.device)[:, None]
+        first, length = torch.unique_consecutive(opened[self.real], return_counts=True)
         group = torch.bucketize(length, length.new_tensor(SESSION_LENGTHS))
         groups = []
-        for members in (group == number for number in group.unique()):
+        for members in (group == number for number in torch.unique(group)):
             within = self.steps[: int(length[members].max())]
             real = within < length[members, None]
             groups.append((first[members, None] + within * real, real))
@@ -149,22 +149,23 @@ class Batcher:
         return len(self._asked)
 
     def in_order(self, size: int) -> Iterator[Batch]:
-        """Batches of at most `size` targets."""
-        windows = np.argsort(self._length, kind="stable")
-        return (self._batch(*part) for part in self._cut(windows, size))
+        """Batches of at most `size` targets, and fewer where each brings a long window of its own."""
+        targets, owner = self._lined_up(np.argsort(self._length, kind="stable"))
+        cost = np.maximum(size * self._length[owner] / self._targets[owner] / STEPS_AT_ONCE, 1)
+        cuts = np.flatnonzero(np.diff((np.cumsum(cost) - cost) // size)) + 1
+        parts = np.split(np.arange(len(targets)), cuts)
+        return (self._batch(targets[part], owner[part]) for part in parts if len(part))
 
     def shuffled(self, size: int, random: np.random.Generator) -> Iterator[Batch]:
         """Batches in random order. Short windows go together, so that little is padding."""
         length_class = np.ceil(np.log(self._length) / np.log(4))
-        parts = self._cut(np.argsort(length_class + random.random(len(length_class))), size)
-        return (self._batch(*parts[number]) for number in random.permutation(len(parts)))
+        targets, owner = self._lined_up(np.argsort(length_class + random.random(len(length_class))))
+        parts = np.array_split(np.arange(len(targets)), -(-len(targets) // size))
+        return (self._batch(targets[parts[i]], owner[parts[i]]) for i in random.permutation(len(parts)))
 
-    def _cut(self, windows: Ints, size: int) -> list[tuple[Ints, Ints]]:
-        targets = spans(self._first[windows], self._targets[windows])
-        owner = np.repeat(windows, self._targets[windows])
-        count = -(-len(targets) // size)
-        parts = (np.array_split(column, count) if count else [] for column in (targets, owner))
-        return list(zip(*parts, strict=True))
+    def _lined_up(self, windows: Ints) -> tuple[Ints, Ints]:
+        """The targets of these windows, end to end, and the window of each."""
+        return spans(self._first[windows], self._targets[windows]), np.repeat(windows, self._targets[windows])
 
     def _batch(self, targets: Ints, owner: Ints) -> Batch:
         queries, history, vocabulary = self._queries, self._queries.history, self._vocabulary

@@ -43,7 +43,8 @@ class Lessons:
     @property
     def moves(self) -> Ints:
         """[moves, 2]: each place, and the one that the same user visited next."""
-        return np.column_stack([self.place[:-1], self.place[1:]])[self.user[:-1] == self.user[1:]]
+        first = np.flatnonzero(self.user[:-1] == self.user[1:])
+        return np.column_stack([self.place[first], self.place[first + 1]])
 
     def unvisited(self, users: Tensor, count: int) -> Tensor:
         """[users, count] places drawn uniformly from those that each user never visited.

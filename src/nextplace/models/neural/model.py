@@ -36,8 +36,8 @@ class NeuralModel(Model[SettingsType]):
 
     def fit(self, training: Training) -> None:
         device, vocabulary = choose_device(training.device), Vocabulary.of(training)
-        require_room(self.network_type, self.settings, vocabulary, len(training.train_targets), device)
-        with own_random_state(device), torch.enable_grad():  # type: ignore[no-untyped-call]
+        require_room(self.network_type, self.settings, vocabulary, training, device)
+        with own_random_state(device), torch.enable_grad():
             reseed(training.seed % 2**63, device)
             network = self.network_type(self.settings, vocabulary)
             trainer = Trainer(network, training, device)
@@ -72,7 +72,7 @@ class NeuralModel(Model[SettingsType]):
         weights = self._weights()
         for name, module in self.network.named_modules(remove_duplicate=False):
             if isinstance(module, Table):
-                weights[f"{name}.weight"] = weights[f"{name}.weight"][kept[module.axis]]
+                weights[f"{name}.weight"] = weights[f"{name}.weight"][torch.from_numpy(kept[module.axis])]
             elif isinstance(module, Links):
                 lists = renumbering(kept[module.axis])[weights[f"{name}.lists"].numpy()[kept[module.axis]]]
                 # Closing the gaps leaves no sign of who was linked to the forgotten.

@@ -79,7 +79,7 @@ class Network(nn.Module, ABC, Generic[SettingsType]):
         """[T, n] scores of the places [n], a few at a time so that memory stays bounded."""
         state = self.encode(batch)
         size = max(1, CHUNK_FLOATS // (len(batch.last) * self.pair_floats))
-        return torch.cat([self.score(state, chunk[None]) for chunk in places.split(size)], dim=1)
+        return torch.cat([self.score(state, chunk[None]) for chunk in torch.split(places, size)], dim=1)
 
 
 def bpr(scores: Tensor) -> Tensor:

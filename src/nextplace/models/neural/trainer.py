@@ -1,6 +1,7 @@
 """The one training loop."""
 
 import math
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from time import monotonic
 from typing import Any
@@ -106,7 +107,7 @@ class Trainer:
             return peak * (0.05 + 0.95 * done / WARM_UP)
         return peak * max(1 - done, 0) / (1 - WARM_UP)
 
-    def _epoch(self, advance: Any) -> None:
+    def _epoch(self, advance: Callable[[float], None]) -> None:
         network, record, began = self._network.train(), self.record, monotonic()
         random = np.random.default_rng([self._lessons.seed % 2**63, record.epochs])
         reseed(int(random.integers(2**63)), self._device)
