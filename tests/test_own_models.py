@@ -139,6 +139,23 @@ def test_exported_cases_score_like_the_same_model_as_a_class(time_known, tmp_pat
         nextplace.export_cases(LOG, tmp_path)
 
 
+@pytest.mark.parametrize("ids", [("007", "7"), ("-x", "=y"), ("a,b", "é")])
+def test_ids_survive_the_trip(ids, tmp_path):
+    rows = TINY.replace({"place": dict(zip(("p1", "p2"), ids, strict=True))})
+    cases = nextplace.export_cases(rows, tmp_path)
+    truth = list(pd.read_csv(tmp_path / "log.csv", dtype=str).place[-2:])
+    cases.assign(rank=1, place=truth).to_csv(tmp_path / "lists.csv")
+    assert ranks(nextplace.evaluate(rows, [], answers={"mine": tmp_path / "lists.csv"}), "mine") == [1, 1]
+
+
+def test_sampled_candidates_are_exported(tmp_path):
+    cases = nextplace.export_cases(nextplace.simulate(30, 400, 3000), tmp_path, protocol="eagru")
+    offered, log = pd.read_csv(tmp_path / "candidates.csv"), pd.read_csv(tmp_path / "log.csv")
+    truth = log[log.split == "test"].place.reset_index(drop=True)
+    assert (offered.place == offered.case.map(truth)).groupby(offered.case).sum().tolist() == [1] * len(cases)
+    assert offered.equals(offered.sort_values(["case", "place"]))
+
+
 @pytest.fixture
 def lists(tmp_path):
     return nextplace.export_cases(TINY, tmp_path).assign(rank=1, place=["p1", "p2"])

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from nextplace.errors import NextplaceError
 from nextplace.evaluation.lists import Scorer
@@ -15,6 +16,7 @@ from nextplace.evaluation.preparation import PROTOCOL, make_split, route
 from nextplace.evaluation.split import Split
 from nextplace.progress import notice
 from nextplace.readers import as_id
+from nextplace.readers.delimited import unguarded
 from nextplace.writing import write_table
 
 REQUIRED = ("fingerprint", "case", "rank", "place")
@@ -102,6 +104,9 @@ def _read(path: Path) -> pd.DataFrame:
     try:
         if path.suffix.lower() == ".parquet":
             return pd.read_parquet(path)
-        return pd.read_csv(path, dtype={"fingerprint": str, "place": str}, keep_default_na=False)
+        lists = pd.read_csv(path, dtype={"fingerprint": str, "place": str}, keep_default_na=False)
     except ValueError as error:
         raise NextplaceError(f"Cannot read {path} as CSV or Parquet: {error}") from error
+    if "place" in lists:  # as copied from log.csv, where an id such as -x is written '-x
+        lists["place"] = unguarded(pa.array(lists["place"], pa.string())).to_pandas()
+    return lists

@@ -50,7 +50,7 @@ def read_delimited(data: bytes, source: str, encoding: str, named: Collection[st
 
     cells, rows = _parse(body, header, separator, quoted, account)
     if b"'" in data:
-        cells = [_unguarded(column) for column in cells]
+        cells = [unguarded(column) for column in cells]
     return Table(account, header.names, cells, rows, header.layout, from_text=True)
 
 
@@ -127,7 +127,7 @@ def _parse(
     return cells, rows
 
 
-def _unguarded(column: Any) -> Any:
+def unguarded(column: Any) -> Any:
     """Text without the apostrophe that kept a spreadsheet from running it."""
     marked = pc.starts_with(column, "'")
     if not pc.any(marked).as_py():
