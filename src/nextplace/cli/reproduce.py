@@ -32,7 +32,7 @@ def reproduce(
         str, typer.Option(metavar="A,B", help="Compare only these models, and favourites.")
     ] = "",
     baseline_seconds: Annotated[
-        float | None, typer.Option(metavar="S", help="Cap each fit of a baseline or of the published preset.")
+        float | None, typer.Option(metavar="S", help="Cap the wall time of each baseline's fit.")
     ] = None,
     settings: Settings = None,
     seed: Seed = 0,

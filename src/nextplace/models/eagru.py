@@ -39,6 +39,7 @@ class EagruSettings(SampledSettings):
         "weight_decay": 1e-6,
         "dropout": 0.2,
         "epochs": 50,
+        "patience": 50,  # BPR starts slowly, and validation may not improve for several epochs
         "shared_user": False,
         "batch": 256,
     }

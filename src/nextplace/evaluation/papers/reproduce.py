@@ -61,7 +61,7 @@ def reproduce(
     """Run a paper's experiments on each named log. Finished fits are kept in `folder` and not repeated.
 
     `only` chooses experiments, and `models` the rows of the comparison. Settings go where `evaluate` sends
-    them. `baseline_seconds` caps the fits of the paper's baselines and of its published preset.
+    them. `baseline_seconds` caps the fits of the paper's baselines.
     """
     plan = plan_for(paper)
     rows = _chosen(plan, only, models)
@@ -115,7 +115,7 @@ def _cell(
     plan: Plan, row: Row, routed: Mapping[str, Mapping[str, Any]], cap: float | None, seed: int, device: str
 ) -> cells.Cell:
     kind = model_type(row.model).settings_type
-    capped = cap is not None and (row.model in plan.baselines or "preset" in row.settings)
+    capped = cap is not None and row.model in plan.baselines
     offered = dict([row.swept] if row.swept else []) | ({"max_seconds": cap} if capped else {})
     values = {
         **routed[row.model],
