@@ -41,10 +41,12 @@ def task(summary: Summary) -> str:
 
 
 def comparison(summary: Summary) -> pd.DataFrame:
+    room = " " * len(" ± 0.0000") * (_most_seeds(summary) > 1)  # keeps the means in line
+
     def row(result: Summary) -> dict[str, str]:
         spread = {metric: f" ± {std:.4f}" for metric, std in (result["std"] or {}).items()}
         return {
-            **{label: f"{result[metric]:.4f}{spread.get(metric, '')}" for metric, label in LABELS.items()},
+            **{label: f"{result[metric]:.4f}{spread.get(metric, room)}" for metric, label in LABELS.items()},
             "calib. error": _figure(result["calibration_error"], ".3f"),
             "fit s": _figure(result["fit_seconds"], ",.1f"),
             "queries/s": _figure(result["queries_per_second"], ",.0f"),

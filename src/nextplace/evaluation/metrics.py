@@ -34,7 +34,8 @@ def scores(rank: Ints) -> dict[str, Floats]:
 
 def accuracy_curve(rank: Ints) -> Floats:
     """Acc@k for k from 1 to DEPTH."""
-    return np.cumsum(np.bincount(rank.ravel(), minlength=DEPTH + 1)[1:], dtype=np.float64) / rank.size
+    curve: Floats = np.cumsum(np.bincount(rank.ravel(), minlength=DEPTH + 1)[1:]) / rank.size
+    return curve
 
 
 def means(rank: Ints) -> dict[str, float]:
