@@ -19,7 +19,7 @@ def ranks_of(truth: Ints, lists: Ints) -> Ints:
 
 
 def hits(rank: Ints, k: int) -> Floats:
-    return ((rank != MISS) & (rank <= k)).astype(np.float64)
+    return np.asarray((rank != MISS) & (rank <= k), np.float64)
 
 
 def scores(rank: Ints) -> dict[str, Floats]:
