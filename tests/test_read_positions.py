@@ -84,3 +84,13 @@ def test_each_visit_joins_the_nearest_earlier_place_in_reach(centre):
             founders.append(visit)
         expected.append(founders[km.argmin() if (km < PLACE_KM).any() else -1])
     assert settle(lat, lon, np.empty(0), np.empty(0)).tolist() == expected
+
+
+def test_later_fixes_and_other_people_do_not_turn_visits_into_a_track():
+    sparse = pd.DataFrame([HOME, HOME, WORK], columns=["lat", "lng"])
+    sparse = sparse.assign(uid="a", datetime=START + 7200 * np.arange(3))
+    alone = nextplace.read(sparse).to_frame()
+    for user in "ab":
+        both = nextplace.read(pd.concat([sparse, track([GYM, HOME], user, start=START + 86_400)])).to_frame()
+        pd.testing.assert_frame_equal(both[:3], alone)
+        assert both.place[3:].nunique() == 2

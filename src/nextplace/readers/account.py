@@ -83,6 +83,11 @@ class Account:
         return min(sum(count for _, count, _ in self._faults), self.rows)
 
 
+def argument(name: str) -> str:
+    """A column's name as it is typed in a shell."""
+    return name if name.isidentifier() else shown(name)
+
+
 def shown(value: object) -> str:
     """A cell as a message quotes it: short, and with no control character."""
     text = str(value)

@@ -156,7 +156,7 @@ def _label(texts: Any) -> Any:
 
 def _echoes(rows: Rows) -> Bools:
     """Which visits another file also has. Takeout and a phone time the same visit a little apart."""
-    place = numbered(rows["place"])[0]
+    place = numbered(rows["user"])[0].astype(np.int64) << 32 | numbered(rows["place"])[0]
     order = np.lexsort((rows["time"], place))
     same_place, other_file = np.diff(place[order]) == 0, np.diff(rows["table"][order]) != 0
     echoes = np.zeros(len(order), bool)

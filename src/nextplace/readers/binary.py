@@ -19,6 +19,7 @@ from nextplace.readers.header import HEAD_ROWS, find_header
 from nextplace.readers.table import Table, check_width, from_arrow, from_columns
 from nextplace.terminal import printable
 
+WORKBOOK = "workbook"
 _CELL_BYTES = 8
 _TEXT_TYPES = (pa.string(), pa.large_string())
 
@@ -65,7 +66,7 @@ def read_workbook(file: File, named: Collection[str]) -> list[Table]:
     tables = []
     for name in chosen or [max(headers, key=lambda name: len(sheets[name]))]:
         header, rows = headers[name], sheets[name]
-        account = Account(file.name + f", sheet {printable(name)}" * (len(headers) > 1), "workbook")
+        account = Account(file.name + f", sheet {printable(name)}" * (len(headers) > 1), WORKBOOK)
         check_width(len(header.names), account)
         columns = [
             (title, [_cell(row[i]) for row in rows[header.start :]]) for i, title in enumerate(header.names)

@@ -1,5 +1,6 @@
 """Cells -> text, ids and numbers, a whole column at a time."""
 
+import re
 import unicodedata
 from collections.abc import Callable
 from typing import Any
@@ -31,8 +32,9 @@ def as_text(value: Any) -> str | None:
     if isinstance(value, str) or value is None:
         return value
     if isinstance(value, float | np.floating):
-        if value.is_integer():  # past 2**53 a float has lost digits, and the exponent shows that
-            return str(int(value)) if abs(float(value)) < 2**53 else f"{value:.16E}"
+        if value.is_integer():  # a large float has lost digits, and the exponent shows that
+            exact = abs(float(value)) < 2 ** (24 if isinstance(value, np.float32) else 53)
+            return str(int(value)) if exact else f"{value:.16E}"
         return None if np.isnan(value) else str(value)
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
@@ -53,7 +55,7 @@ def texts(column: Column) -> Column:
         return texts(column.cast(kind.value_type))
     if pa.types.is_floating(kind):
         coded = pc.unique(column)
-        return pa.array(list(map(as_id, coded.to_pylist())), pa.string()).take(pc.index_in(column, coded))
+        return pa.array(list(map(as_id, np.asarray(coded))), pa.string()).take(pc.index_in(column, coded))
     if isinstance(kind, pa.BaseExtensionType):  # such as UUID
         return pa.array(list(map(as_id, column.to_pylist())), pa.string())
     column = column if kind == pa.string() else column.cast(pa.string())
@@ -82,7 +84,7 @@ def numbers(column: Column) -> tuple[Floats, Bools]:
         values = np.asarray(column.cast(pa.float64(), safe=False))
         return values, np.zeros(len(values), bool)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        text = rewritten(texts(column), r"[^ -~]", _ascii_number)
+        text = rewritten(texts(column), r"[^ -~]|[NSEW]$", _ascii_number)
     text = pc.replace_substring(text, ",", ".")
     readable = matches(text, f"^{_NUMBER}$")
     return _floats(text, readable), ~readable & ~matches(text, _NO_NUMBER)
@@ -130,7 +132,10 @@ def rewritten(text: Column, pattern: str, rewrite: Callable[[str], str]) -> Colu
 
 
 def _ascii_number(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").removesuffix("°")
+    text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
+    if compass := re.fullmatch(r"([\d.,]+) ?°? ?([NSEW])", text):
+        return "-" * (compass[2] in "SW") + compass[1]
+    return text.removesuffix("°")
 
 
 def _floats(text: Column, readable: Bools) -> Floats:

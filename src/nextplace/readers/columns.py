@@ -25,7 +25,7 @@ _SPELLINGS = {
     "| categoryid venuecategoryid cat placetype venuetype",
     "name": "placename venuename poiname locationname spotname storename shopname businessname | name",
     "utc_offset_minutes": "utcoffsetminutes utcoffset timezoneoffset tzoffset offsetminutes "
-    "timezoneoffsetminutes",
+    "timezoneoffsetminutes | timezone tz tzname timezonename timezoneid",
     "session": "session sessionid | trajectoryid trajid trailid",
     "split": "split",
     "end": "finishedat endedat endtime leavingdatetime departuretime leftat",
@@ -42,8 +42,9 @@ _MEANING = {
 
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
-    """A column's name without case, punctuation, a RecBole type or a unit of angle."""
-    bare = re.sub(r":(token|float)(_seq)?$|[(\[](°|deg|degrees)[)\]]$", "", name.strip().casefold())
+    """A column's name without case, punctuation, a RecBole type, or a unit or zone in brackets."""
+    aside = r":(token|float)(_seq)?$|[(\[](°|deg|degrees|(utc|gmt) ?([-+][\d:]+)?)[)\]]$"
+    bare = re.sub(aside, "", name.strip().casefold())
     return re.sub(r"[\W_]", "", bare)
 
 

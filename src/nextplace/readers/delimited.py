@@ -49,6 +49,8 @@ def read_delimited(data: bytes, source: str, encoding: str, named: Collection[st
         )  # Arrow cannot skip the spaces
 
     cells, rows = _parse(body, header, separator, quoted, account)
+    if quoted and len(rows) and _ends_in_open_quote(data, separator):
+        raise account.error(_OPEN_QUOTE, rows[-1])
     if b"'" in data:
         cells = [unguarded(column) for column in cells]
     return Table(account, header.names, cells, rows, header.layout, from_text=True)
@@ -125,6 +127,13 @@ def _parse(
         account.drop("wrong number of fields", wrong)
         account.blame(wrong, f"it has {widths[0]} field{'s' * (widths[0] != 1)} where others have {width}.")
     return cells, rows
+
+
+def _ends_in_open_quote(data: bytes, separator: str) -> bool:
+    """Whether the file was cut short inside quotes, which Arrow would close without a word."""
+    last = data.rfind(b'"')
+    opens = data[last - 1 : last] in (separator.encode(), b"\n") and data[last + 1 : last + 2] not in b"\r\n"
+    return opens and data[last + 1 : last + 2] != separator.encode() and data.count(b'"') % 2 == 1
 
 
 def unguarded(column: Any) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from nextplace.readers.account import Account
+from nextplace.readers.columns import recognised
 from nextplace.readers.exports import dig, read_export
 from nextplace.readers.limits import JSON_DEPTH
 from nextplace.readers.table import Table, check_width, from_records
@@ -61,12 +62,23 @@ def _document(document: Any, account: Account) -> Table:
         records = [
             dict(zip(names, row, strict=False)) if isinstance(row, list) else row for row in document["data"]
         ]
+    elif _is_by_column(document):
+        index = next(iter(document.values()))
+        records = [{name: column[row] for name, column in document.items()} for row in index]
     elif isinstance(document, dict):
         lists = [value for value in document.values() if isinstance(dig(value, 0), dict)]
         records = lists[0] if len(lists) == 1 else [document]
     if not isinstance(records, list):
         raise account.error("it should hold objects with fields such as user, place and time.")
     return from_records([_flat(each) if isinstance(each, dict) else each for each in records], account)
+
+
+def _is_by_column(document: Any) -> bool:
+    """Whether it is what pandas' `to_json` writes by default: `{"user": {"0": "a", "1": "b"}, ...}`."""
+    columns = list(document.values()) if isinstance(document, dict) and recognised(document) > 1 else []
+    return bool(columns) and all(
+        isinstance(each, dict) and each.keys() == columns[0].keys() for each in columns
+    )
 
 
 def _lines(data: bytes, account: Account) -> Table:

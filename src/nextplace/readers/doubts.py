@@ -22,6 +22,9 @@ def doubts(checkins: Checkins) -> Iterator[str]:
         alike = ids[code == np.bincount(code).argmax()]
         if len(alike) > 1:
             yield f"{shown(alike[0])} and {shown(alike[1])} look alike, but are read as different {kind}."
+        blanks = ids[matches(text, r"^(NULL|null|NaN|nan|None|N/A|n/a)$")]
+        if len(blanks) and kind != "categories":
+            yield f"{shown(blanks[0])} is read as one of the {kind}. If it means none, empty those cells."
         if matches(text, r"^[1-9]\d{0,2}([,. ]\d{3})*$|^0$").all():
             example = shown(max(ids, key=len))
             yield f"Ids of {kind} such as {example} seem to have thousands separators, which are kept."

@@ -22,6 +22,8 @@ from nextplace.readers.limits import Allowance
 from nextplace.terminal import printable
 
 _LAYERS = 3
+_ONE_BYTE = ("windows-1252", "latin-1")
+_SIGN_OF_UTF8 = rb"[\xc3-\xc5\xd0\xd1][\x80-\xbf]|[\xe2-\xe7][\x80-\xbf]{2}"  # as in CafÃ©
 _PACKINGS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -91,7 +93,12 @@ def utf8(file: File) -> tuple[bytes, str]:
         return file.data, "utf-8"
     from bs4.dammit import UnicodeDammit
 
-    decoded = UnicodeDammit(file.data, user_encodings=["utf-8", "windows-1252", "latin-1"])
+    decoded = UnicodeDammit(file.data, user_encodings=["utf-8", *_ONE_BYTE])
+    if decoded.original_encoding in _ONE_BYTE and (sign := re.search(_SIGN_OF_UTF8, file.data)):
+        line = file.data.count(b"\n", 0, sign.start()) + 1
+        raise NextplaceError(
+            f"{file.name}: line {line} looks like UTF-8, but other lines are not. Save it all as UTF-8."
+        )
     return (decoded.unicode_markup or "").encode(), str(decoded.original_encoding)
 
 
@@ -155,7 +162,8 @@ def _members(file: File) -> Iterable[tuple[str, Any]] | None:
 
 
 def _wanted(names: list[str], container: str) -> list[str]:
-    last = {name: name.rpartition("/")[2].lower() for name in sorted(names)}
+    visible = [name for name in names if not re.search(r"(^|/)\.[^./]", name)]  # not .ipynb_checkpoints
+    last = {name: name.rpartition("/")[2].lower() for name in sorted(visible)}
     for pattern in _WANTED:
         found = [
             n for n, end in last.items() if re.fullmatch(pattern, end) and not re.fullmatch(_UNWANTED, end)

@@ -6,7 +6,8 @@ import pyarrow.compute as pc
 from nextplace.readers import cells
 from nextplace.readers.columns import candidates, plain
 from nextplace.readers.options import Options
-from nextplace.readers.rows import Rows, Sieve
+from nextplace.readers.rows import Rows
+from nextplace.readers.sieve import Sieve
 from nextplace.readers.table import Table
 
 _PLACE_ROLES = ("place", "lat", "lon", "point", "category", "name")
@@ -34,7 +35,7 @@ def place_rows(table: Table, options: Options) -> Rows:
         raise sieve.missing("place", "Call it place.")
     rows = {role: sieve.text(role) for role in ("place", "category", "name") if role in sieve}
     sieve.reject("place", cells.is_empty(rows["place"]))
-    rows["lat"], rows["lon"] = sieve.positions(options.strict, trusted="lat" in implied)
+    rows["lat"], rows["lon"] = sieve.positions(options.strict, trusted="lat" in implied or "point" in implied)
     return sieve.finish(rows, options.strict)
 
 

@@ -19,17 +19,16 @@ _LEFT_KM = 2 * STAY_KM
 def find_stays(user: Ints, time: Ints, lat: Floats, lon: Floats) -> tuple[Ints, Ints, Floats, Floats]:
     """The visits among positions: for each, its first row, its time and its position.
 
-    Rows that are mostly `STAY_SECONDS` or more apart are no track, and then each is a visit. In a track, a
-    stay is timed when it has lasted `STAY_SECONDS`, which is when anyone could first know of it.
+    While a user's rows so far are mostly `STAY_SECONDS` or more apart they are no track, and each is a visit.
+    In a track, a stay is timed when it has lasted `STAY_SECONDS`, when anyone could first know of it.
     """
     order = np.lexsort((time, user))
-    gaps = np.diff(time[order])[np.diff(user[order]) == 0]
-    if 2 * (gaps < STAY_SECONDS).sum() <= len(gaps):
-        return np.arange(len(time)), time, lat, lon
-    begins, centre = _stays(user[order], time[order], points_km(lat[order], lon[order]))
-    first, (x, y, z) = order[begins], centre[begins].T
+    lone = _lone(user[order], time[order])
+    begins, centre = _stays(user[order], time[order], points_km(lat[order], lon[order]), lone)
+    first, lone, (x, y, z) = order[begins], lone[begins], centre[begins].T
     north, east = np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
-    return first, time[first] + STAY_SECONDS, north, east
+    north, east = np.where(lone, [lat[first], lon[first]], [north, east])
+    return first, time[first] + STAY_SECONDS * ~lone, north, east
 
 
 def settle(lat: Floats, lon: Floats, known_lat: Floats, known_lon: Floats) -> Ints:
@@ -44,8 +43,19 @@ def settle(lat: Floats, lon: Floats, known_lat: Floats, known_lon: Floats) -> In
     return numbers[_nearest_or_new(points, len(near))]
 
 
+def _lone(user: Ints, time: Ints) -> Bools:
+    """Which rows, sorted by user and time, are no part of a track. A user's first goes with the second."""
+    row = np.arange(len(user))
+    opens = np.append(True, np.diff(user) != 0)
+    first = np.maximum.accumulate(row * opens)
+    close = np.cumsum(np.append(False, np.diff(time) < STAY_SECONDS))
+    lone: Bools = 2 * (close - close[first]) <= row - first
+    lone[opens] = np.append(lone[1:], True)[opens]
+    return lone
+
+
 @kernel
-def _stays(user: Ints, time: Ints, point: Floats) -> tuple[Bools, Floats]:
+def _stays(user: Ints, time: Ints, point: Floats, lone: Bools) -> tuple[Bools, Floats]:
     """Which fixes begin a stay, and its centre. Where there is no fix, the device is taken not to move."""
     begins, centre = np.zeros(len(user), np.bool_), np.zeros((len(user), 3))
     stay = anchor = UNKNOWN
@@ -59,6 +69,12 @@ def _stays(user: Ints, time: Ints, point: Floats) -> tuple[Bools, Floats]:
             for axis in range(3):
                 centre[anchor, axis] = total[axis] / count
             stay, anchor, seen_at = anchor, UNKNOWN, fix - 1
+        if lone[fix]:
+            begins[fix] = True
+            for axis in range(3):
+                centre[fix, axis] = point[fix, axis]
+            stay, anchor, seen_at = fix, UNKNOWN, fix
+            continue
         if stay != UNKNOWN:
             # A stray fix or two do not end a stay.
             present = seen_at == fix - 1 or time[fix] - time[seen_at + 1] < STAY_SECONDS

@@ -22,6 +22,7 @@ _MONTH_NUMBER = {name[:size]: n for n, name in enumerate(_MONTHS, 1) for size in
 _ZONE = r" ?(?P<zone>z|utc|gmt|(?:utc|gmt)? ?[-+]\d\d?(?::?\d\d)?)?(?: utc)?"
 _CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?(?:\pZ?(?P<half>[ap])\.?m\.?)?"
 _TAIL = rf"(?:(?:t|,? +(?:at )?){_CLOCK}{_ZONE})?"
+_DATE_AND_HOUR = r"^((19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])([01]\d|2[0-3]))$|^$"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _SPELLINGS = [
     rf"(?P<year>\d{{4}})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?){_TAIL}",
@@ -72,7 +73,12 @@ def parse_time(value: Any, day_first: bool | None = None) -> datetime:
 
 def joined(date: Column, clock: Column) -> Column:
     """Separate date and time columns as one. A time that has a date of its own keeps it."""
+    if pa.types.is_duration(clock.type):  # as pandas reads an SQL TIME
+        clock = pc.add(pa.scalar(0, pa.timestamp("s")), clock).cast(pa.time32("s"), safe=False)
     time = texts(clock)
+    for bare, spelled in ((r"^(\d\d?)$", r"\1:00"), (r"^(\d\d?)(\d\d)$", r"\1:\2")):  # 18, or 1830
+        if matches(time, f"{bare}|^$").all():
+            time = pc.replace_substring_regex(time, bare, spelled)
     alone = matches(time, r"^\d\d?:\d\d")
     if not alone.any():
         return clock
@@ -115,11 +121,15 @@ def _batch(text: Column) -> Floats:
         return parsed
 
     parsed[:2] = np.nan
+    if matches(text, _DATE_AND_HOUR).all():  # as seconds since 1970, all these would be 2030 or later
+        text = pc.replace_substring_regex(text, r"(\d)$", r"\1:00")
     numeric = matches(text, r"^\d[\d,.\pZ]*([eE]\+?\d+)?$")
     if numeric.any():
         parsed[0, numeric], parsed[2, numeric] = _counted(text.filter(numeric))
         parsed[1] = parsed[0]
     left = np.flatnonzero(np.isnan(parsed[0]))
+    if len(left):  # JavaScript and Java write the zone's name after its offset
+        text = pc.replace_substring_regex(text, r"(:\d\d.*[-+]\d\d:?\d\d|Z)( \(.*\)|\[.*\])$", r"\1")
     for spelling in _SPELLINGS:
         if not len(left):
             break
