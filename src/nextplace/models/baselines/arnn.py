@@ -1,4 +1,4 @@
-"""ARNN (Guo et al., AAAI 2020): an LSTM whose input attends over each place's neighbours in a knowledge graph."""
+"""ARNN (Guo et al., AAAI 2020): an LSTM whose input attends over each place's neighbours in a graph."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -70,7 +70,7 @@ class ArnnNetwork(Network[ArnnSettings]):
         self.neighbours.fill(*most_met(paths, lessons.places, np.random.default_rng(0)))
 
     def encode(self, batch: Batch) -> State:
-        distinct, which = batch.place.unique(return_inverse=True)
+        distinct, which = torch.unique(batch.place, return_inverse=True)
         table, neighbours = self.inputs.places, self.neighbours(distinct)
         context, _ = attend(
             table(distinct)[:, None] @ self.match.T, table(neighbours), neighbours[:, None] > 0

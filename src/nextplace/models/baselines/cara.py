@@ -15,6 +15,7 @@ from nextplace.models.neural import (
     Count,
     NeuralModel,
     Prior,
+    Rate,
     State,
     Table,
     Vocabulary,
@@ -38,6 +39,7 @@ class CaraSettings(SampledSettings):
         "learning_rate": 1e-3,
         "epochs": 50,
     }
+    SEARCH: ClassVar[dict[str, Any]] = {"width": [16, 32, 64]}
 
     width: Width = 32
     """The width of every vector and of the hidden state."""
@@ -53,6 +55,8 @@ class CaraSettings(SampledSettings):
     """How many successive targets share one encoding of a history."""
     batch: Count = 512
     """Targets per step."""
+    learning_rate: Rate = 0.015
+    """Adam's rate, or its peak under `one-cycle`."""
 
 
 def hard_sigmoid(values: Tensor) -> Tensor:
@@ -72,7 +76,7 @@ class Cell(nn.Module):
             (nn.init.zeros_ if name.endswith("bias") else nn.init.xavier_uniform_)(weight)
 
     def forward(self, h: Tensor, x: Tensor, e: Tensor, dt: Tensor, dg: Tensor) -> Tensor:
-        """Shapes need only broadcast. Terms without the candidate are summed first, so they are not repeated."""
+        """Shapes need only broadcast. Terms without the candidate are summed first, once per target."""
         a = hard_sigmoid(self.a_h(h) + self.a_e(e))
         time_gate = hard_sigmoid(self.w_t(x) + hard_sigmoid(self.u_t(dt)))
         distance_gate = hard_sigmoid(self.w_g(x) + hard_sigmoid(self.u_g(dg)))

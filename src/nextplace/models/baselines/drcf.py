@@ -33,6 +33,7 @@ class DrcfSettings(SampledSettings):
         "learning_rate": 1e-3,
         "epochs": 50,
     }
+    SEARCH: ClassVar[dict[str, Any]] = {"width": [16, 32, 64], "batch": [256, 512, 1024]}
 
     width: Width = 32
     """The width of the two factorisation towers."""
@@ -82,7 +83,7 @@ class DrcfNetwork(SampledNetwork[DrcfSettings]):
         parts = (_dot(r4 + p4, q4)[..., None], r3, p3, q3)
         deep = self.perceptron(torch.cat([part.expand(len(r1), places.shape[1], -1) for part in parts], -1))
         # The output layer is applied part by part, which spares a [T, n, width] product.
-        w_dot, w_product, w_deep = self.output.weight[0].split([1, r1.shape[-1], deep.shape[-1]])
+        w_dot, w_product, w_deep = torch.split(self.output.weight[0], [1, r1.shape[-1], deep.shape[-1]])
         factorised = w_dot * _dot(r2 + p2, q2) + _dot(w_product * r1 * p1, q1)
         scores: Tensor = factorised + deep @ w_deep + self.output.bias + self.prior(places)
         return scores

@@ -42,6 +42,7 @@ class GeosanSettings(SampledSettings):
         "learning_rate": 1e-3,
         "epochs": 50,
     }
+    SEARCH: ClassVar[dict[str, Any]] = {"layers": [1, 2], "dropout": (0.0, 0.5), "batch": [512, 1024]}
 
     place_width: Width = 48
     """The width of a place's vector."""
@@ -95,7 +96,7 @@ class GeosanNetwork(SampledNetwork[GeosanSettings]):
         return batch.at_targets(steps), steps.index_select(0, batch.window), unseen[:, None]
 
     def score(self, state: State, places: Tensor) -> Tensor:
-        distinct, which = places.unique(return_inverse=True)
+        distinct, which = torch.unique(places, return_inverse=True)
         vectors = nn.functional.embedding(which, self.embed(distinct, self.place_point[distinct]))
         taste = state[0][:, None]
         if self.settings.decoder:
@@ -121,10 +122,10 @@ class GeosanNetwork(SampledNetwork[GeosanSettings]):
         """
         vocabulary, settings = self.vocabulary, self.settings
         points = points_km(vocabulary.lat, vocabulary.lon)
-        weight = np.log1p(vocabulary.visits) if settings.sampler == "popular" else vocabulary.visits > 0
-        weight = torch.as_tensor(weight, dtype=torch.float32).clamp(min=1e-20)
+        appeal = np.log1p(vocabulary.visits) if settings.sampler == "popular" else vocabulary.visits > 0
+        weight = torch.as_tensor(appeal, dtype=torch.float32).clamp(min=1e-20)
         limit, drawn = min(settings.nearest, len(points) - 1), []
-        for answers in answer.cpu().split(max(1, 2**21 // len(points))):
+        for answers in torch.split(answer.cpu(), max(1, 2**21 // len(points))):
             remoteness = -points[answers.numpy()] @ points.T  # sorts as the distance does
             near = torch.from_numpy(~(remoteness > np.partition(remoteness, limit)[:, limit, None]))
             chance = (weight * near).scatter(1, answers[:, None], 0)

@@ -1,4 +1,4 @@
-"""ARNN's neighbours: the places met most often on random walks through a graph of places, users and categories."""
+"""ARNN's neighbours: the places met most often on random walks over places, users and categories."""
 
 from collections.abc import Iterable, Sequence
 

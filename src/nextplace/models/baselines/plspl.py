@@ -1,4 +1,4 @@
-"""PLSPL (Wu et al., TKDE 2020): each user mixes a long-term branch and two short-term ones in their own way."""
+"""PLSPL (Wu et al., TKDE 2020): each user has their own mix of one long-term and two short-term branches."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -44,8 +44,10 @@ class PlsplSettings(RecurrentSettings):
     """The width of a user's vector."""
     keys_start_at_one: bool = False
     """Start the long-term attention's weights at 1, as the authors' code does."""
-    history: Width = 128
+    history: Width = 64
     """A target sees at least this many of the user's latest check-ins, and fewer than `history + stride`."""
+    stride: Width = 64
+    """How many successive targets share one encoding of a history."""
 
 
 class PlsplNetwork(Network[PlsplSettings]):
@@ -74,7 +76,7 @@ class PlsplNetwork(Network[PlsplSettings]):
         self.leanings = Table(vocabulary, "user", len(subjects), std=0)
 
     def mixture(self, users: Tensor) -> Tensor:
-        """Alpha, beta where there are categories, and the long-term rest. The first two start at 0.5 in all."""
+        """Alpha, beta where there are categories, and the long-term rest, which starts at a half."""
         short = self.leanings(users) + 0.5 / len(self.layers)
         return torch.cat([short, 1 - short.sum(-1, keepdim=True)], -1)
 
@@ -96,7 +98,7 @@ class PlsplNetwork(Network[PlsplSettings]):
 
     def score(self, state: State, places: Tensor) -> Tensor:
         mixture, *features = state
-        branches = zip(mixture.split(1, dim=1), self.outputs, features, strict=True)
+        branches = zip(mixture.T[..., None], self.outputs, features, strict=True)
         first, *others = (share * output(feature, places) for share, output, feature in branches)
         scores: Tensor = sum(others, first)
         return scores

@@ -1,27 +1,35 @@
 """What the baselines built on stock recurrent layers share."""
 
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
 
-from nextplace.models.neural import Batch, Count, NeuralSettings, Share, Table, Vocabulary, Width
+from nextplace.models.neural import Batch, Count, NeuralSettings, Rate, Share, Table, Vocabulary, Width
 
 LENGTHS = (3, 10, 30)
 """Runs of steps are padded in groups, split at these lengths, since most are short and a few are long."""
 
 
 class RecurrentSettings(NeuralSettings):
+    SEARCH: ClassVar[dict[str, Any]] = {
+        "width": [32, 64, 128],
+        "place_width": [64, 128],
+        "dropout": (0.1, 0.7),
+    }
+
     width: Width = 64
     """The width of the hidden state."""
     place_width: Width = 64
     """The width of a place's vector."""
     time_width: Width = 16
     """The width of a time slot's vector."""
-    dropout: Share = 0.3
+    dropout: Share = 0.4
     """The share of inputs and features dropped in training."""
     batch: Count = 512
     """Targets per step."""
+    learning_rate: Rate = 0.02
+    """Adam's rate, or its peak under `one-cycle`."""
 
 
 class PlaceAndSlot(nn.Module):
@@ -46,7 +54,7 @@ def small_embedding(rows: int, width: int, std: float = 0.1) -> nn.Embedding:
 
 def recurrent_layer(cell: Literal["gru", "lstm"], inputs: int, width: int) -> nn.RNNBase:
     """One layer, with the starting weights of DeepMove's code."""
-    layer = {"gru": nn.GRU, "lstm": nn.LSTM}[cell](inputs, width, batch_first=True)
+    layer: nn.RNNBase = {"gru": nn.GRU, "lstm": nn.LSTM}[cell](inputs, width, batch_first=True)
     weights = dict(layer.named_parameters())
     nn.init.xavier_uniform_(weights["weight_ih_l0"])
     nn.init.orthogonal_(weights["weight_hh_l0"])
@@ -58,14 +66,14 @@ def recurrent_layer(cell: Literal["gru", "lstm"], inputs: int, width: int) -> nn
 def read_from(first: Tensor, layer: nn.RNNBase, inputs: Tensor, batch: Batch) -> Tensor:
     """[T, H]: the state after each target's steps `first` [T] to `last` of `inputs` [B, L, D], from zero.
 
-    Targets that start at the same step share one run of the layer, and steps that no target needs are skipped.
+    Targets that start at the same step share one run of the layer, and other steps are skipped.
     """
-    starts, run = (batch.window * inputs.shape[1] + first).unique(return_inverse=True)
+    starts, run = torch.unique(batch.window * inputs.shape[1] + first, return_inverse=True)
     position = batch.last - first
     length = torch.zeros_like(starts).scatter_reduce(0, run, position + 1, "amax")
     group = torch.bucketize(length, length.new_tensor(LENGTHS))
     states, begins, filled = [], torch.empty_like(starts), 0
-    for members in (group == number for number in group.unique()):
+    for members in (group == number for number in torch.unique(group)):
         within = batch.steps[: int(length[members].max())]
         steps = starts[members, None] + within * (within < length[members, None])
         states.append(layer(nn.functional.embedding(steps, inputs.flatten(0, 1)))[0].flatten(0, 1))

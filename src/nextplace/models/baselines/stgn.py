@@ -14,6 +14,7 @@ from nextplace.models.neural import (
     NeuralModel,
     NeuralSettings,
     Output,
+    Rate,
     Share,
     State,
     Table,
@@ -30,8 +31,10 @@ class StgnSettings(NeuralSettings):
         "dropout": 0,
         "learning_rate": 1e-3,
         "batch": 10 * 32,  # 10 sequences
+        "history": 32,
         "epochs": 30,
     }
+    SEARCH: ClassVar[dict[str, Any]] = {"width": [32, 64, 128], "dropout": (0.1, 0.7)}
 
     width: Width = 64
     """The width of the hidden state."""
@@ -39,10 +42,14 @@ class StgnSettings(NeuralSettings):
     """The width of a place's vector."""
     coupled: bool = False
     """The variant STGCN, whose input gate also does the forgetting."""
-    dropout: Share = 0.3
+    dropout: Share = 0.4
     """The share of inputs and features dropped in training."""
+    history: Width = 16
+    """A target sees at least this many of the user's latest check-ins, and fewer than `history + stride`."""
     batch: Count = 512
     """Targets per step."""
+    learning_rate: Rate = 0.02
+    """Adam's rate, or its peak under `one-cycle`."""
 
 
 class GapGate(nn.Module):
@@ -80,7 +87,7 @@ class Cell(nn.Module):
     def forward(
         self, h: Tensor, c: Tensor, drive: Tensor, short: Tensor, long: Tensor
     ) -> tuple[Tensor, Tensor]:
-        i, g, o, *f = torch.addmm(drive, h, self.from_state.weight.T).split(h.shape[1], -1)
+        i, g, o, *f = torch.split(torch.addmm(drive, h, self.from_state.weight.T), h.shape[1], -1)
         i, g = torch.sigmoid(i), torch.tanh(g)
         if self.coupled:
             s, c = torch.lerp(c, g, i * short), torch.lerp(c, long * g, i)

@@ -14,6 +14,7 @@ from nextplace.models.neural import (
     Lessons,
     NeuralModel,
     Prior,
+    Rate,
     State,
     Table,
     Vocabulary,
@@ -33,15 +34,19 @@ class StrnnSettings(SampledSettings):
     PAPER: ClassVar[Mapping[str, Any]] = {
         **AS_PUBLISHED,
         "width": 13,
+        "shared_place": False,
         "loss": "paper",
         "negatives": 1,
         "batch": 256,
         "learning_rate": 1e-3,
         "epochs": 30,
     }
+    SEARCH: ClassVar[dict[str, Any]] = {"width": [16, 32, 48], "window_hours": (1.0, 48.0)}
 
     width: int = Field(32, ge=1, le=512)
     """The width of every vector and of the hidden state."""
+    shared_place: bool = True
+    """Add one vector that all places share to each place's own, so distance counts for rare places too."""
     window_hours: float = Field(6, gt=0, le=1e6)
     """A state sums the check-ins since the one nearest to this long ago."""
     penalty: float = Field(0.01, ge=0)
@@ -52,6 +57,8 @@ class StrnnSettings(SampledSettings):
     """How many successive targets share one encoding of a history."""
     batch: Count = 512
     """Targets per step."""
+    learning_rate: Rate = 0.02
+    """Adam's rate, or its peak under `one-cycle`."""
 
 
 class Transitions(nn.Module):
@@ -87,17 +94,23 @@ class StrnnNetwork(SampledNetwork[StrnnSettings]):
         self.users, self.places = Table(vocabulary, "user", width), Table(vocabulary, "place", width)
         self.time, self.distance = Transitions(HOUR_KNOTS, width), Transitions(KM_KNOTS, width)
         self.recurrence, self.start = nn.Linear(width, width, bias=False), nn.Parameter(torch.zeros(width))
+        self.everywhere = nn.Parameter(
+            0.5 * torch.randn(width) * settings.shared_place, settings.shared_place
+        )
         self.prior = Prior(vocabulary, settings)
+
+    def vectors(self, places: Tensor) -> Tensor:
+        return self.places.forward(places) + self.everywhere
 
     def _terms(self, batch: Batch, window: Tensor, last: Tensor, hours: Tensor) -> tuple[Tensor, ...]:
         """The sums of states asked for at `hours`, each of which may see its window up to `last`.
 
-        Returns each state's anchor and, for each term: its state, its check-in's point, and S_j T q at each knot.
+        Returns each state's anchor and, by term: its state, its check-in's point, and every S_j T q.
         """
         ago, seen = hours[:, None] - batch.hours[window], batch.steps <= last[:, None]
         anchor = (ago - self.settings.window_hours).abs().masked_fill(~seen, torch.inf).argmin(1)
         owner, step = (seen & (batch.steps >= anchor[:, None])).nonzero().unbind(1)
-        aged = self.time(ago[owner, step], self.places(batch.place[window[owner], step]))
+        aged = self.time(ago[owner, step], self.vectors(batch.place[window[owner], step]))
         return anchor, owner, batch.point[window[owner], step], self.distance.at_knots(aged)
 
     def _carried(self, batch: Batch) -> Tensor:
@@ -125,7 +138,7 @@ class StrnnNetwork(SampledNetwork[StrnnSettings]):
         user, carried, owner, point, at_knots = state
         terms = self.distance.blend(self.km(point, places if len(places) == 1 else places[owner]), at_knots)
         hidden = torch.sigmoid(carried.expand(-1, places.shape[1], -1).index_add(0, owner, terms))
-        scores: Tensor = ((hidden + user) * self.places(places)).sum(-1) + self.prior(places)
+        scores: Tensor = ((hidden + user) * self.vectors(places)).sum(-1) + self.prior(places)
         return scores
 
     def paper_loss(self, batch: Batch, answer: Tensor, lessons: Lessons) -> Tensor:

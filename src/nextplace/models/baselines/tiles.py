@@ -41,7 +41,7 @@ class Geography(nn.Module):
 
     def forward(self, points: Tensor) -> Tensor:
         """[..., 3] -> [..., width], zero where there is no position. Each distinct tile is encoded once."""
-        tiles, which = quadkeys(points).unique(return_inverse=True)
+        tiles, which = torch.unique(quadkeys(points), return_inverse=True)
         shifts = 2 * torch.arange(GRAMS - 1, -1, -1, device=points.device)
         grams = self.grams(tiles[:, None] >> shifts & 4**GRAM - 1) * self.grams.embedding_dim**0.5
         grams = self.dropout(grams + self.positions)
