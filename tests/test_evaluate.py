@@ -98,6 +98,7 @@ def test_settings_reach_their_owners():
         ({"protocol": "random"}, "no protocol 'random'"),
         ({"settings": {"smothing": 1}}, "no setting 'smothing'. markov has: .*smoothing"),
         ({"settings": {"smoothing": 7}}, "cannot take smoothing=7"),
+        ({"settings": {"ranker.epochs": 1}}, "'ranker', which is not among"),
         ({"seeds": 0}, "seeds must be"),
         ({"seed": -1}, "seed must be"),
     ],
@@ -105,6 +106,20 @@ def test_settings_reach_their_owners():
 def test_mistakes_show_before_the_log_is_read(options, message):
     with pytest.raises(NextplaceError, match=message):
         nextplace.evaluate("no such file.csv", **{"models": "markov"} | options)
+
+
+@pytest.mark.parametrize("task", [{"new_only": True}, {"protocol": "eagru"}])
+def test_calibration_is_left_out_where_only_some_places_are_ranked(task, tmp_path):
+    result = nextplace.evaluate(LOG, "markov", **task)
+    assert result.to_frame().calibration_error.isna().all()
+    nextplace.write_report(result, tmp_path / "report.html")
+    assert 'id="calibration"' not in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_validation_does_not_speak_of_candidates_that_it_lacks():
+    test, validation = (nextplace.evaluate(LOG, [], protocol="eagru", validation=v) for v in (False, True))
+    assert "candidates" in str(test) and "candidates" not in str(validation)
+    assert validation.split.candidates is None
 
 
 def test_one_user_gives_no_interval():

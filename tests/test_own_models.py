@@ -91,8 +91,23 @@ def test_probabilities_give_the_order_and_the_calibration():
     assert result.to_dict()["results"]["Mine"]["calibration_error"] == pytest.approx((0.7 + 0.3) / 2)
 
 
+def test_a_series_is_ids_or_numbers_by_place():
+    rows = TINY.assign(place=TINY.place.str[1:])
+    assert ranks(nextplace.evaluate(rows, saying(pd.Series([2, 1]))), "Mine") == [2, 1]
+    assert ranks(nextplace.evaluate(rows, saying(pd.Series({"1": 0.2, "2": 0.7}))), "Mine") == [2, 1]
+    with pytest.raises(NextplaceError, match="If these are scores"):  # and not a list of the ids 2 and 1
+        nextplace.evaluate(rows, saying(pd.Series(["3", "3", "0"]).value_counts()))
+
+
+def test_a_place_that_does_not_exist_yet_earns_nothing():
+    rows, guesses = frame(0, [0] * 12 + [0, 1, 1], range(15)), saying(["p1", "p0"])
+    assert ranks(nextplace.evaluate(rows, guesses), "Mine") == [1, 0, 1]
+    listed = nextplace.read(rows, places=pd.DataFrame({"place": ["p1"], "lat": [48.3], "lon": [16.4]}))
+    assert ranks(nextplace.evaluate(listed, guesses), "Mine") == [2, 1, 1]
+
+
 def test_places_that_the_question_rules_out_are_passed_over():
-    rows = frame(0, [0, 1, 0, 1, 2], range(5))
+    rows = frame([1, 0, 0, 0, 0], [2, 1, 0, 1, 2], range(5))
     assert ranks(nextplace.evaluate(rows, saying(["p0", "p1", "p2"]), new_only=True), "Mine") == [1]
     split = replace(make_split(TINY, "chronological", {}), candidates=np.array([[3, 1, -1], [2, 0, 1]]))
     assert list(backtest_own(saying(["moon", "p0", "p1", "p2"])(), split, 0).rank) == [1, 3]

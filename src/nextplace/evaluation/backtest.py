@@ -93,7 +93,8 @@ def _by_name(models: Any, answers: Mapping[str, Any]) -> dict[str, Any]:
             )
     for name in own:
         if name in MODELS or own.count(name) > 1:
-            raise NextplaceError(f"The name {name!r} is taken. Give your model another `name`.")
+            hint = f" For the built-in one, pass the text {name!r}: evaluate fits it." * (name in MODELS)
+            raise NextplaceError(f"The name {name!r} is taken. Give your model another `name`.{hint}")
     return found
 
 

@@ -43,7 +43,7 @@ def export_cases(
         raise NextplaceError(f"{folder} is in use. Give a new or empty folder for the cases.")
     task = {"time_known": time_known, "new_only": new_only, "validation": validation}
     split = make_split(checkins, protocol, route(settings, [], protocol)[PROTOCOL], seed=seed, **task)
-    log, queries = split.visible, split.log.ask_before(split.cases, split.time_known)
+    log, queries = split.visible, split.queries()
     cases = pd.DataFrame(
         {
             "fingerprint": split.fingerprint,

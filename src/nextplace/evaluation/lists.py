@@ -21,6 +21,7 @@ class Scorer:
         )
         self._stray: str | None = None
         self._any_known = False
+        self._as_of = split.queries().as_of
         if split.new_only:
             self._visited, self._first_row = np.unique(
                 _pairs(split.checkins.user, split.checkins.place), return_index=True
@@ -29,7 +30,8 @@ class Scorer:
     def add(self, case: Ints, ids: Texts, probability: Floats) -> None:
         """Entries of whole lists, each list together and best first.
 
-        A repeat, or a place that the question rules out, is passed over. An unknown id is a wrong guess.
+        A repeat is passed over, as is a place that does not exist yet or that the question rules out.
+        An unknown id is a wrong guess.
         """
         if ((probability < 0) | (probability > 1)).any():
             raise NextplaceError(
@@ -60,10 +62,13 @@ class Scorer:
 
     def _allowed(self, case: Ints, place: Ints) -> Bools:
         split, allowed = self._split, np.ones(len(case), bool)
+        known = place != UNKNOWN
+        visited = split.log.by_place.count_before(place[known], self._as_of[case[known]]) > 0
+        allowed[known] = visited | split.checkins.places.listed[place[known]]
         if split.candidates is not None:
             asked = np.unique(case)
             offered = _pairs(asked[:, None], split.candidates[asked])
-            allowed &= np.isin(_pairs(case, place), offered) & (place != UNKNOWN)
+            allowed &= np.isin(_pairs(case, place), offered) & known
         if split.new_only:
             row = split.cases[case]
             pair = _pairs(split.checkins.user[row], place)

@@ -69,7 +69,7 @@ def backtest_own(model: Any, split: Split, seed: int) -> Outcome:
 def _questions(split: Split, observe: Any) -> Iterator[tuple[int, Question]]:
     """Questions in the order in which they were asked, so that remembering one never helps with another."""
     log = split.checkins
-    queries = split.log.ask_before(split.cases, split.time_known)
+    queries = split.queries()
     by_user = np.argsort(log.user, kind="stable")
     first = np.searchsorted(log.user[by_user], queries.user)
     unseen = np.flatnonzero(~(split.train | split.validation))
@@ -107,6 +107,8 @@ def _table(columns: dict[str, Any]) -> pd.DataFrame:
 
 
 def _entries(answer: Any) -> list[tuple[str, float]]:
+    if isinstance(answer, pd.Series) and answer.dtype.kind in "fiu" and answer.index.dtype.kind == "O":
+        answer = answer.to_dict()  # numbers by place, which would otherwise pass for ids
     if isinstance(answer, Mapping):
         entries = sorted(answer.items(), key=lambda entry: -entry[1])
     elif isinstance(answer, Iterable) and not isinstance(answer, str | set | frozenset | pd.DataFrame):

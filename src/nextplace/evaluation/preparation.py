@@ -26,10 +26,12 @@ def route(
     routed: dict[str, dict[str, Any]] = {name: {} for name in kinds}
     for key, value in sorted((settings or {}).items(), key=lambda item: "." in item[0]):
         owner, _, field = key.rpartition(".")
-        asked = [name for name in kinds if name == owner] if owner else named
+        if owner and owner not in kinds:
+            raise NextplaceError(f"{key!r} is for {owner!r}, which is not among: {', '.join(kinds)}.")
+        asked = [owner] if owner else list(named)
         takers = [name for name in asked if field in kinds[name].model_fields]
         if not takers:
-            known = " ".join(f"{name} has: {', '.join(kinds[name].model_fields)}." for name in asked or named)
+            known = " ".join(f"{name} has: {', '.join(kinds[name].model_fields)}." for name in asked)
             raise NextplaceError(f"There is no setting {key!r}. {known}")
         for name in takers:
             routed[name][field] = value
@@ -54,6 +56,8 @@ def make_split(
     if not 0 <= seed < 2**32:
         raise NextplaceError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
     rule = protocol_named(protocol)
+    if validation:  # candidates are drawn for the test cases alone
+        settings = {**settings, **rule.unsampled}
     split = rule.split(read(checkins), rule.settings_type.parse(settings, protocol), seed)
     if validation:
         split = split.for_validation()

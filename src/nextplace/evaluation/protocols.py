@@ -1,6 +1,6 @@
 """The protocols by name, and the two that are not tied to a paper."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,13 +89,14 @@ class Protocol(NamedTuple):
     split: Callable[[Checkins, Any, int], Split]  # takes the log, the protocol's settings and a seed
     settings_type: type[Settings] = Settings
     per_user: bool = False  # its cases reach back into the early part of a log
+    unsampled: Mapping[str, Any] = {}  # the settings under which it ranks all places
 
 
 PROTOCOLS = {
     "chronological": Protocol(chronological),
     "getnext": Protocol(getnext),
     "mactp": Protocol(papers.mactp, papers.MactpRules, per_user=True),
-    "eagru": Protocol(papers.eagru, papers.EagruRules, per_user=True),
+    "eagru": Protocol(papers.eagru, papers.EagruRules, per_user=True, unsampled={"unvisited": 0}),
 }
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from nextplace.arrays import UNKNOWN, Bools, Ints
 from nextplace.checkins import Checkins
 from nextplace.errors import NextplaceError
-from nextplace.log import Log
+from nextplace.log import Log, Queries
 from nextplace.models.contract import Training, latest_share
 from nextplace.places import NEVER
 
@@ -54,6 +54,15 @@ class Split:
     @cached_property
     def log(self) -> Log:
         return Log(self.visible)
+
+    def queries(self) -> Queries:
+        """What each case may see."""
+        return self.log.ask_before(self.cases, self.time_known)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether any place may be the answer. Only then can a probability be checked against a hit rate."""
+        return self.candidates is None and not self.new_only
 
     def training(self, seed: int = 0, device: str = "auto", checkpoint: Path | None = None) -> Training:
         rows = self.train | self.validation

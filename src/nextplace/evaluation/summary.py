@@ -20,7 +20,7 @@ def summarise(runs: Sequence[Outcome], split: Split, yardstick: Outcome | None) 
     by_seed = [means(run.rank) for run in runs]
     spread = {m: float(np.std([seed[m] for seed in by_seed], ddof=1)) for m in METRICS if len(runs) > 1}
     differences = difference_intervals(rank, yardstick.rank, user) if yardstick else {}
-    guesses = [top_guesses(run) for run in runs]
+    guesses = [top_guesses(run) for run in runs if split.is_open]
     seconds = _mean(run.predict_seconds for run in runs)
     return {
         **means(rank),

@@ -42,7 +42,7 @@ def charts(evaluation: Evaluation, results: Results) -> dict[str, Figure]:
         **{f"difference-{metric}": _differences(results, metric) for metric in HEADLINES},
         **{f"slices-{metric}": _slices(results, metric) for metric in ("acc@1", "acc@10")},
         "curves": _curves(evaluation, results),
-        "calibration": _calibration(evaluation, results),
+        **({"calibration": _calibration(evaluation, results)} if evaluation.split.is_open else {}),
     }
 
 
