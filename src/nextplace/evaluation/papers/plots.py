@@ -24,7 +24,7 @@ HEAD = """<!doctype html>
   p { color: #475467; }
   table { display: block; overflow-x: auto; border-collapse: collapse; font-variant-numeric: tabular-nums; }
   th, td { padding: 6px 10px; border-bottom: 1px solid #eaecf0; text-align: right; white-space: nowrap; }
-  th:first-child { padding-left: 0; text-align: left; }
+  :is(th, td):first-child { padding-left: 0; text-align: left; }
 </style>"""
 
 

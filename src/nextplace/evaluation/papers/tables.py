@@ -102,10 +102,10 @@ def _sweeps(data: DataSet) -> Iterator[Table]:
             yardstick = yardsticks[value]
             rows[str(value)] = {"cases": f"{len(yardstick.rank):,}" if yardstick else "0"}
             if answers and yardstick:
+                rows[str(value)]["favourites Acc@10"] = f"{measure(yardstick.rank, 'acc@10'):.3f}"
                 rows[str(value)] |= {
                     title(metric): f"{measure(answers.rank, metric):.3f}" for metric in metrics
                 }
-                rows[str(value)]["favourites Acc@10"] = f"{measure(yardstick.rank, 'acc@10'):.3f}"
         note = "Each value makes other cases, so read each row against favourites."
         yield _table(f"Sweep of {setting} on {data.name}", setting, rows, note)
 
