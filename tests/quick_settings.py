@@ -13,5 +13,5 @@ QUICK = {
     "cara": {"epochs": 3, "width": 16, "learning_rate": 0.05},
     "mactp": {"epochs": 2, "history": 8, "stride": 8, "place_width": 16, "walks": 1},
     "eagru": {"epochs": 4, "width": 16, "learning_rate": 0.03, "stride": 1},
-    "ranker": {"max_cases": 4000},
+    "ranker": {},
 }

@@ -8,8 +8,9 @@ from nextplace.log.index import Index
 from nextplace.log.postings import visible
 from nextplace.models.ranker.columns import C
 from nextplace.models.ranker.habits import slot_back
+from nextplace.models.ranker.moment import Moment
 from nextplace.models.ranker.similarity import HOUR, fading, squared_km
-from nextplace.models.ranker.workspace import NO_SLOT, Moment, Workspace, used
+from nextplace.models.ranker.workspace import NO_SLOT, Workspace, used
 
 
 @subroutine
@@ -33,8 +34,8 @@ def prior(moment: Moment, work: Workspace, slot: int, usual: int) -> float:
     if last == NO_SLOT:
         return 1e-3 * appeal
     km, km_from_usual = (
-        math.sqrt(squared_km(work.point, slot, last)),
-        math.sqrt(squared_km(work.point, slot, usual)),
+        math.sqrt(squared_km(work.point, slot, work.point, last)),
+        math.sqrt(squared_km(work.point, slot, work.point, usual)),
     )
     lingering = 0.5 if moment.gap < 0 else 0.1 + fading(moment.gap, 4.0 * HOUR)
     reach = 0.1 + 0.9 / (1 + km / 30)
@@ -54,6 +55,7 @@ def prior(moment: Moment, work: Workspace, slot: int, usual: int) -> float:
     social = (
         0.03 * sums[slot, C.FRIENDS]
         + sums[slot, C.FRIENDS_NOW]
+        + sums[slot, C.REGION_MINUTES]
         + 0.1 * (sums[slot, C.COMPANIONS] + sums[slot, C.SIMILAR])
         + sums[slot, C.COMPANIONS_NOW]
     )

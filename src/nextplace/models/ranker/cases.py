@@ -11,6 +11,7 @@ from nextplace.log import Log
 from nextplace.models.ranker.evidence import CANDIDATES, gather
 from nextplace.models.ranker.scorer import Inputs
 
+BATCH = 128
 CHUNK = 2048
 """How many cases have their evidence in memory at once."""
 

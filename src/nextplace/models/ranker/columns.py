@@ -45,6 +45,8 @@ class C(Column):
     ON_WEEKDAY = auto()
     ON_DAY_TYPE = auto()
     LATER_IN_THE_DAY = auto()  # in the hours after the last check-in's time of day
+    LATER_IN_THE_WEEK = auto()
+    DUE = auto()  # returns after as long an absence as the present one
     AFTER_GAP = auto()  # after a gap like the target's; without one, after a short gap
     AFTER_GAP_FROM_PLACE = auto()
     AFTER_GAP_FROM_NEARBY_AT_HOUR = auto()
@@ -53,22 +55,25 @@ class C(Column):
     CROWD_MOVES_GAP = auto()
     CROWD_MOVES_RECENT = auto()
     CROWD_MOVES_SECOND_ORDER = auto()
+    CROWD_MOVES_BY_SIMILAR = auto()
     CROWD_MOVES_LATER = auto()  # two or three steps on
     CROWD_MOVES_BACK = auto()
     CROWD_MOVES_FROM_EARLIER = auto()  # from the user's places before the last
     CROWD_MOVES_FROM_NEARBY = auto()
     REGION_SHARE = auto()  # among the latest check-ins around here
+    REGION_MINUTES = auto()
     # Visits by friends, by companions (who check in with the user), and by people who go to the same places
     FRIENDS = auto()
+    FRIENDS_MINUTES = auto()
     FRIENDS_NOW = auto()
     FRIENDS_RECENT = auto()
     COMPANIONS = auto()
+    COMPANIONS_MINUTES = auto()
     COMPANIONS_NOW = auto()
     COMPANIONS_AHEAD = auto()  # after the user's own last check-in
     SIMILAR = auto()
 
     # Everything above is tallied while candidates are gathered. The rest is worked out for those chosen.
-    PRIOR = auto()  # the rough score that chose it
     STEPS_SINCE = auto()
     HOURS_SINCE = auto()
     HOURS_BETWEEN = auto()  # the user's last two visits
@@ -86,6 +91,7 @@ class C(Column):
     BUSY_AT_HOUR = auto()
     BUSY_ON_WEEKDAY = auto()
     ARRIVALS_AFTER_GAP = auto()
+    ARRIVALS_FROM_NEARBY = auto()
     VISITED_BY_FRIENDS = auto()
     VISITED_BY_SIMILAR = auto()
     # Geography
@@ -97,6 +103,7 @@ class C(Column):
     OWN_ON_BLOCK = auto()  # the user's visits to other places around it
     OWN_IN_DISTRICT = auto()
     OWN_NEARBY_AT_HOUR = auto()
+    OWN_NEARBY_AFTER_HERE = auto()
     CLOSER_CANDIDATES = auto()  # how many are nearer to the last place
     ONWARD = auto()  # whether it lies in the direction of the last move
     # Its category
@@ -137,12 +144,13 @@ class Q(Column):
     LAST_VISITS = auto()
     LAST_POPULARITY = auto()
     LAST_KM_FROM_USUAL = auto()
+    USUAL_POPULARITY = auto()  # of the places that the user has tried lately
     FRIEND_COUNT = auto()
     LOCATED = auto()
     CATEGORISED = auto()
 
 
-TALLIES = int(C.PRIOR)
+TALLIES = int(C.STEPS_SINCE)
 CANDIDATE_COLUMNS = len(C)
 QUERY_FACTS = len(Q)
 QUERY_COLUMNS = QUERY_FACTS + TALLIES
@@ -156,8 +164,8 @@ GROUPS = {
     "visits": (*_between(C.VISITS, C.VISITS_TODAY), *_between(C.STEPS_SINCE, C.IS_LAST)),
     "moves": _between(C.MOVES, C.MOVES_FROM_PLACE_AND_HOUR),
     "hours": _between(C.AT_MINUTE, C.AFTER_GAP_FROM_NEARBY_AT_HOUR),
-    "crowd": _between(C.CROWD_MOVES, C.CROWD_MOVES_FROM_NEARBY),
-    "popularity": (C.REGION_SHARE, *_between(C.POPULARITY, C.ARRIVALS_AFTER_GAP)),
+    "crowd": (*_between(C.CROWD_MOVES, C.CROWD_MOVES_FROM_NEARBY), C.ARRIVALS_FROM_NEARBY),
+    "popularity": (C.REGION_SHARE, C.REGION_MINUTES, *_between(C.POPULARITY, C.ARRIVALS_AFTER_GAP)),
     "friends": (*_between(C.FRIENDS, C.FRIENDS_RECENT), C.VISITED_BY_FRIENDS),
     "companions": (*_between(C.COMPANIONS, C.SIMILAR), C.VISITED_BY_SIMILAR),
     "geography": _between(C.LOCATED, C.ONWARD),

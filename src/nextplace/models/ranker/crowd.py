@@ -10,9 +10,10 @@ from nextplace.log.postings import Lists, visible
 from nextplace.log.stamps import ROW_BITS, ROW_MASK
 from nextplace.models.ranker import workspace as w
 from nextplace.models.ranker.columns import C
+from nextplace.models.ranker.moment import Moment
 from nextplace.models.ranker.nearby import nearest
-from nextplace.models.ranker.similarity import DAY, HOUR, fading, gap_match
-from nextplace.models.ranker.workspace import Moment, Workspace, select, slot_for
+from nextplace.models.ranker.similarity import DAY, HOUR, MINUTE, fading, gap_match, squared_km
+from nextplace.models.ranker.workspace import NO_SLOT, Workspace, find, select, slot_for
 
 LAST_PLACE_VISITS = 160
 EARLIER_PLACES, EARLIER_PLACE_VISITS = 3, 24
@@ -62,6 +63,10 @@ def tally_paths(index: Index, history: Visits, moment: Moment, work: Workspace) 
             sums[slot, C.CROWD_MOVES_GAP] += gap_match(float(gap), moment.gap)
             sums[slot, C.CROWD_MOVES_RECENT] += unbroken * fading(float(moment.clock - time), 7.0 * DAY)
             sums[slot, C.CROWD_MOVES_SECOND_ORDER] += unbroken * same_way
+            person = find(work.people, int(index.user[row]))
+            if person != NO_SLOT:
+                likeness = work.people.sums[person, w.SIMILAR] + work.people.sums[person, w.FRIEND]
+                sums[slot, C.CROWD_MOVES_BY_SIMILAR] += unbroken * likeness
             if index.category[place] != UNKNOWN:
                 work.kinds.sums[slot_for(work.kinds, int(index.category[place])), w.KIND_CROWD_MOVES] += (
                     unbroken
@@ -84,10 +89,9 @@ def tally_surroundings(
     wanted = NEIGHBOURS if is_last else USUAL_NEIGHBOURS
     found = nearest(index, work, slot, history.lat[step], history.lon[step], wanted, moment.as_of)
     for i in range(found):
-        place, squared = work.chosen[i], 0.0
+        place = work.chosen[i]
         slot_for(work.pool, place)
-        for axis in range(3):
-            squared += (index.cells.point[place, axis] - work.point[slot, axis]) ** 2
+        squared = squared_km(index.cells.point, place, work.point, slot)
         work.items[i], work.keys[i] = (
             place,
             w.untied(1 / (1 + math.sqrt(squared) / 0.3), index.tiebreak[place]),
@@ -109,7 +113,10 @@ def tally_latest(index: Index, moment: Moment, work: Workspace, lists: Lists, ke
     for at in range(max(start, stop - REGION_VISITS), stop):
         row = lists.stamps[at] & ROW_MASK
         slot = slot_for(work.pool, int(index.place[row]))
-        work.pool.sums[slot, C.REGION_SHARE] += index.user[row] != moment.user
+        if index.user[row] != moment.user:
+            age = float(moment.now - (lists.stamps[at] >> ROW_BITS))
+            work.pool.sums[slot, C.REGION_SHARE] += 1
+            work.pool.sums[slot, C.REGION_MINUTES] += fading(age, 10.0 * MINUTE)
 
 
 @subroutine

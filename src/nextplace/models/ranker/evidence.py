@@ -7,18 +7,17 @@ import numpy as np
 from nextplace.arrays import UNKNOWN, Bools, Floats, Ints
 from nextplace.compiled import kernel, subroutine
 from nextplace.geo import points_km
-from nextplace.log import NO_TIME, Log, Queries, Visits
+from nextplace.log import Log, Queries, Visits
 from nextplace.log.index import Index
-from nextplace.log.postings import visible
-from nextplace.log.stamps import ROW_BITS
 from nextplace.models.contract import EVERYWHERE, Scope
 from nextplace.models.ranker import crowd, describe, social
 from nextplace.models.ranker import workspace as w
 from nextplace.models.ranker.candidates import locate, prior
 from nextplace.models.ranker.columns import CANDIDATE_COLUMNS, QUERY_COLUMNS, TALLIES, C, Q
 from nextplace.models.ranker.habits import list_own_places, slot_back, tally_habits
+from nextplace.models.ranker.moment import Moment, moment_of
 from nextplace.models.ranker.nearby import SCAN_LIMIT
-from nextplace.models.ranker.workspace import Moment, Workspace, clear, select, slot_for, untied, used
+from nextplace.models.ranker.workspace import Workspace, clear, select, slot_for, untied, used
 
 CANDIDATES = 100
 
@@ -80,7 +79,7 @@ def _gather(
 ) -> None:
     history, pool = queries.history, work.pool
     for q in range(len(queries.user)):
-        moment, query = _moment(index, queries, q), out.query[q]
+        moment, query = moment_of(index, queries, q), out.query[q]
         list_own_places(history, moment, work)
         own_places = used(pool)
         locate(index, strange_points, moment, work, 0)
@@ -99,9 +98,8 @@ def _gather(
             crowd.tally_latest(index, moment, work, index.timeline, 0)
         retrieved = used(pool)
         locate(index, strange_points, moment, work, own_places)
-        describe.describe_query(history, moment, work, usual, query)
+        describe.describe_query(history, moment, work, own_places, usual, query)
         describe.choose_anchors(work, own_places, usual)
-        query[Q.PLACES] = own_places
         query[Q.FRIEND_COUNT] = 0 if moment.user == UNKNOWN else index.friends.size[moment.user]
 
         offer = offered[min(q, len(offered) - 1)]
@@ -135,27 +133,6 @@ def _gather(
 
 
 @subroutine
-def _moment(index: Index, queries: Queries, q: int) -> Moment:
-    start, stop, at = queries.start[q], queries.stop[q], queries.at[q]
-    first, seen = visible(index.timeline, 0, queries.as_of[q])
-    clock = index.timeline.stamps[seen - 1] >> ROW_BITS if seen > first else 0
-    last_time = queries.history.time[stop - 1] if stop > start else clock
-    known = at != NO_TIME
-    return Moment(
-        int(queries.user[q]),
-        start,
-        stop,
-        queries.as_of[q],
-        clock,
-        max(clock, at if known else last_time),
-        last_time,
-        max(at, last_time) if known else last_time,
-        60 * int(queries.offset[q]),
-        float(max(at - last_time, 0)) if known else -1.0,
-    )
-
-
-@subroutine
 def _usual_place(work: Workspace, own_places: int) -> int:
     """The slot of the place that the user has visited most of late, among those with a position."""
     usual, most = 0, -1.0
@@ -180,7 +157,6 @@ def _describe(
     place, visits = work.pool.code[slot], work.popularity[slot]
     for column in range(TALLIES):
         row[column] = work.pool.sums[slot, column]
-    row[C.PRIOR] = work.keys[slot]
     row[C.POPULARITY] = max(visits - row[C.VISITS] * (moment.user != UNKNOWN), 0)
     if place < index.places:
         describe.describe_record(index, moment, work, place, visits, row)

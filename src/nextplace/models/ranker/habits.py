@@ -7,6 +7,7 @@ from nextplace.compiled import subroutine
 from nextplace.log import Visits
 from nextplace.models.ranker import workspace as w
 from nextplace.models.ranker.columns import C, Q
+from nextplace.models.ranker.moment import Moment
 from nextplace.models.ranker.similarity import (
     DAY,
     FAR_KM2,
@@ -21,7 +22,7 @@ from nextplace.models.ranker.similarity import (
     squared_km,
     weekday,
 )
-from nextplace.models.ranker.workspace import NO_SLOT, Moment, Workspace, slot_for, used
+from nextplace.models.ranker.workspace import NO_SLOT, Workspace, slot_for, used
 
 DETAILED_STEPS = 1000
 """Older check-ins are only counted."""
@@ -37,7 +38,9 @@ def list_own_places(history: Visits, moment: Moment, work: Workspace) -> None:
         work.step_slot[step - moment.start] = slot
         if slot == fresh:
             own[slot, w.FIRST_STEP], own[slot, w.LATEST_STEP], own[slot, w.DAYS] = step, step, 1
-        own[slot, w.DAYS] += history.time[step] - history.time[own[slot, w.LATEST_STEP]] > 12 * HOUR
+        absence = history.time[step] - history.time[own[slot, w.LATEST_STEP]]
+        work.absence[step - moment.start] = -1 if slot == fresh else absence
+        own[slot, w.DAYS] += absence > 12 * HOUR
         own[slot, w.SECOND_LATEST_STEP], own[slot, w.LATEST_STEP] = own[slot, w.LATEST_STEP], step
         pool.sums[slot, C.VISITS] += 1
 
@@ -92,6 +95,13 @@ def tally_habits(history: Visits, moment: Moment, work: Workspace, query: Floats
             fading(float((at - left_at - 1) % DAY), 8.0 * HOUR) * recent * day_weight
         )
 
+        ahead = float((clock - moment.last_time - moment.offset - 1) % WEEK)
+        sums[slot, C.LATER_IN_THE_WEEK] += fading(ahead, 1.0 * DAY) * recent
+        absence = work.absence[step - moment.start]
+        if absence >= 0:
+            away = moment.focus - history.time[work.own[slot, w.LATEST_STEP]] + (moment.gap < 0) * HOUR
+            sums[slot, C.DUE] += gap_match(float(absence), float(away)) ** 4 * recent
+
         is_new = work.own[slot, w.FIRST_STEP] == step
         kind = NO_SLOT if category == UNKNOWN else slot_for(kinds, int(category))
         if kind != NO_SLOT:
@@ -104,7 +114,11 @@ def tally_habits(history: Visits, moment: Moment, work: Workspace, query: Floats
             gap = float(history.time[step] - history.time[step - 1])
             alike, short = gap_match(gap, moment.gap), gap < HOUR
             unbroken = 0.2 + 0.8 * fading(gap, 3.0 * DAY)
-            nearby = 1.0 if came_from == last else 1 / (1 + squared_km(work.point, came_from, last) / 0.25)
+            nearby = (
+                1.0
+                if came_from == last
+                else 1 / (1 + squared_km(work.point, came_from, work.point, last) / 0.25)
+            )
             left_alike = bell(apart(came_at, left_at, DAY), 2.0 * HOUR)
             left_alike *= 1.0 if (came_on >= 5) == left_on_weekend else 0.3
             since_last_place = 1.0 if came_from == last else 0.7 * since_last_place
@@ -144,8 +158,8 @@ def tally_habits(history: Visits, moment: Moment, work: Workspace, query: Floats
             query[Q.REPEATING] += (slot == came_from) * recent
             query[Q.REPEATING_AFTER_GAP] += (slot == came_from) * alike * recent
             query[Q.HURRYING] += short * recent
-            if back < 100 and squared_km(work.point, came_from, slot) < FAR_KM2:
-                log_km += alike * 0.5 * math.log(squared_km(work.point, came_from, slot) + 0.01)
+            if back < 100 and squared_km(work.point, came_from, work.point, slot) < FAR_KM2:
+                log_km += alike * 0.5 * math.log(squared_km(work.point, came_from, work.point, slot) + 0.01)
                 located += alike
         before_that, came_from, came_at, came_on = came_from, slot, at, day
 

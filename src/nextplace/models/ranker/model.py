@@ -1,52 +1,28 @@
 """The ranker as a model: fitting, ranking and explaining."""
 
-import math
 from collections.abc import Sequence
-from importlib.resources import files
 
 import numpy as np
-import safetensors.numpy
-from pydantic import Field
 
 from nextplace.arrays import UNKNOWN, Arrays, Floats
 from nextplace.compiled import in_batches
 from nextplace.log import Log, Queries
-from nextplace.models.contract import EVERYWHERE, Model, Ranking, Scope, Settings, Training
+from nextplace.models.contract import EVERYWHERE, Model, Ranking, Scope, Training
 from nextplace.models.popularity import most_visited
-from nextplace.models.ranker.cases import batches, syllabus
+from nextplace.models.ranker.cases import BATCH
 from nextplace.models.ranker.evidence import CANDIDATES, Evidence, gather
+from nextplace.models.ranker.fitting import RankerSettings, fitted_weights
 from nextplace.models.ranker.reasons import reasons
-from nextplace.models.ranker.scorer import Inputs, forward, fresh_weights, log_sum_exp
+from nextplace.models.ranker.scorer import Inputs, forward, log_sum_exp
 
-BATCH = 128
 LEAST_EXTRA = 128
-
-
-class RankerSettings(Settings):
-    epochs: float = Field(2, ge=0, le=1000)
-    """Passes over the training check-ins. 0 keeps the pretrained scorer as it is."""
-    max_cases: int = Field(120_000, ge=1)
-    """The most cases to train on, over all passes. Recent ones are preferred."""
-    learning_rate: float = Field(0.008, gt=0, le=1)
-    """The peak rate."""
-    pretrained: bool = False
-    """Start from the scorer that comes with nextplace."""
 
 
 class Ranker(Model[RankerSettings]):
     settings_type = RankerSettings
 
     def fit(self, training: Training) -> None:
-        from nextplace.models.ranker.training import train
-
-        random, log, targets = np.random.default_rng(training.seed), training.log, training.train_targets
-        count = min(self.settings.max_cases, max(int(self.settings.epochs * len(targets)), 100 * BATCH))
-        rows, time_known = syllabus(targets, count, random)
-        self._weights = fresh_weights(next(batches(log, rows[:512], time_known[:512], 512)).inputs, random)
-        stream = batches(log, rows, time_known, BATCH)
-        self._weights = train(
-            self._weights, stream, math.ceil(count / BATCH), self.settings.learning_rate, training.device
-        )
+        self._weights = fitted_weights(training, self.settings)
 
     def rank(self, log: Log, queries: Queries, k: int, scope: Scope = EVERYWHERE) -> Ranking:
         def rank_batch(batch: slice) -> Ranking:

@@ -6,6 +6,7 @@ from nextplace.compiled import subroutine
 from nextplace.log.grid import DEPTH, cell_of, z_order
 from nextplace.log.index import Index, exists
 from nextplace.log.postings import first_at_least
+from nextplace.models.ranker.similarity import squared_km
 from nextplace.models.ranker.workspace import Workspace, select, untied
 
 SCAN_LIMIT = 2048
@@ -40,9 +41,8 @@ def nearest(index: Index, work: Workspace, slot: int, lat: float, lon: float, k:
             break
 
     for i in range(count):
-        place, squared = work.items[i], 0.0
-        for axis in range(3):
-            squared += (cells.point[place, axis] - work.point[slot, axis]) ** 2
+        place = work.items[i]
+        squared = squared_km(index.cells.point, place, work.point, slot)
         work.keys[i] = untied(1 / (0.01 + math.sqrt(squared)), index.tiebreak[place])
     found = select(work.keys, work.spare, count, k, work.chosen)
     for i in range(found):

@@ -12,7 +12,7 @@ from nextplace.arrays import UNKNOWN, Arrays, Floats
 from nextplace.models.ranker.columns import CANDIDATE_COLUMNS, QUERY_COLUMNS
 from nextplace.models.ranker.evidence import CANDIDATES, Evidence
 
-WIDTH, CONTEXT = 64, 96
+WIDTH, SECOND_WIDTH, CONTEXT = 96, 48, 96
 FLOOR = 0.02
 """Evidence enters as log(FLOOR + value)."""
 PADDING = -1e4
@@ -100,10 +100,10 @@ def fresh_weights(sample: Inputs, random: np.random.Generator) -> Arrays:
         "rough": (WIDTH,),
         "rivals": (WIDTH, CONTEXT),
         "context": (CONTEXT, CONTEXT),
-        "second": (WIDTH, WIDTH),
-        "second_shift": (CONTEXT, WIDTH),
-        "score": (WIDTH,),
-        "score_gain": (CONTEXT, WIDTH),
+        "second": (WIDTH, SECOND_WIDTH),
+        "second_shift": (CONTEXT, SECOND_WIDTH),
+        "score": (SECOND_WIDTH,),
+        "score_gain": (CONTEXT, SECOND_WIDTH),
         "elsewhere": (CONTEXT, 1),
     }
     weights = {name: random.uniform(-1, 1, shape) / np.sqrt(shape[0]) for name, shape in shapes.items()}

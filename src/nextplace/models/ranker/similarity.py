@@ -10,7 +10,7 @@ FAR_KM2 = 4e8
 
 @subroutine
 def fading(age: float, scale: float) -> float:
-    root = scale / (scale + age)
+    root = scale / (scale + abs(age))
     return root * root
 
 
@@ -46,9 +46,9 @@ def day_number(clock: int) -> int:
 
 
 @subroutine
-def squared_km(points: Floats, one: int, other: int) -> float:
-    x = points[one, 0] - points[other, 0]
-    y = points[one, 1] - points[other, 1]
-    z = points[one, 2] - points[other, 2]
+def squared_km(points: Floats, one: int, others: Floats, other: int) -> float:
+    x = points[one, 0] - others[other, 0]
+    y = points[one, 1] - others[other, 1]
+    z = points[one, 2] - others[other, 2]
     squared = float(x * x + y * y + z * z)
     return squared if squared < FAR_KM2 else FAR_KM2  # NaN fails the test

@@ -10,8 +10,9 @@ from nextplace.log.postings import first_at_least, visible
 from nextplace.log.stamps import ROW_BITS, ROW_MASK
 from nextplace.models.ranker import workspace as w
 from nextplace.models.ranker.columns import C
+from nextplace.models.ranker.moment import Moment
 from nextplace.models.ranker.similarity import DAY, HOUR, MINUTE, bell, fading
-from nextplace.models.ranker.workspace import Moment, Workspace, select, slot_for, used
+from nextplace.models.ranker.workspace import Workspace, select, slot_for, used
 
 STEPS_COMPARED, VISITORS_EACH_SIDE = 64, 4
 STRANGERS_MET = STEPS_COMPARED * 2 * VISITORS_EACH_SIDE
@@ -66,7 +67,10 @@ def tally_people(index: Index, moment: Moment, work: Workspace) -> None:
             time = visits.stamps[at] >> ROW_BITS
             slot = slot_for(work.pool, int(index.place[visits.stamps[at] & ROW_MASK]))
             now = fading(float(moment.now - time), 1.0 * HOUR) * (1.0 if at == stop - 1 else 0.4)
+            minutes = fading(float(moment.now - time), 5.0 * MINUTE)
             sums[slot, C.FRIENDS] += friend
+            sums[slot, C.FRIENDS_MINUTES] += friend * minutes
+            sums[slot, C.COMPANIONS_MINUTES] += 4 * companion * minutes
             sums[slot, C.FRIENDS_NOW] += friend * now
             sums[slot, C.FRIENDS_RECENT] += (
                 friend * work.keys[person] * fading(float(moment.clock - time), 7.0 * DAY)

@@ -34,27 +34,13 @@ class Workspace(NamedTuple):
     popularity: Ints
     allowed: Bools
     step_slot: Ints  # by step of the history
+    absence: Ints  # by step: the time since the same place's last visit, or -1
     # For `select`
     keys: Floats
     spare: Floats
     items: Ints
     chosen: Ints
-    anchors: Floats  # [5, n]: the position and two weights of the user's main places
-
-
-class Moment(NamedTuple):
-    """One query, unpacked."""
-
-    user: int
-    start: int
-    stop: int
-    as_of: int
-    clock: int  # the time of the latest check-in that may be seen
-    now: int  # the target's time, else `clock`
-    last_time: int
-    focus: int  # the target's time, else `last_time`
-    offset: int  # in seconds
-    gap: float  # from the last check-in to the target; negative if unknown
+    anchors: Floats  # [6, n]: the position and three weights of the user's main places
 
 
 def workspace(places: int, people: int, steps: int, anchors: int) -> Workspace:
@@ -68,11 +54,12 @@ def workspace(places: int, people: int, steps: int, anchors: int) -> Workspace:
         popularity=np.empty(places, np.int64),
         allowed=np.empty(places, bool),
         step_slot=np.empty(steps, np.int64),
+        absence=np.empty(steps, np.int64),
         keys=np.empty(most),
         spare=np.empty(most),
         items=np.empty(most, np.int64),
         chosen=np.empty(most, np.int64),
-        anchors=np.empty((5, anchors), np.float32),
+        anchors=np.empty((6, anchors), np.float32),
     )
 
 

@@ -1,0 +1,83 @@
+"""What each group of the ranker's evidence is worth, and which sources find the true place.
+
+python benchmarks/ablation.py DATA [--cases N]
+
+For each group, one scorer is trained from random weights on all the sets without it. Candidates stay the same.
+Only training and validation parts are used. It keeps its evidence in memory: about 50 KB a case.
+"""
+
+import numpy as np
+import pandas as pd
+from public_sets import SETS, load, parser
+
+from nextplace.evaluation.metrics import MISS, means
+from nextplace.evaluation.preparation import make_split
+from nextplace.evaluation.tables import as_markdown
+from nextplace.models.ranker.cases import BATCH, Batch, batches, syllabus
+from nextplace.models.ranker.columns import GROUPS, QUERY_FACTS, TALLIES, C
+from nextplace.models.ranker.evidence import CANDIDATES
+from nextplace.models.ranker.scorer import FLOOR, forward, fresh_weights
+from nextplace.models.ranker.training import train
+
+SOURCES = {
+    "own": [C.VISITS],
+    "crowd's paths": [column for column in GROUPS["crowd"] if column < TALLIES],
+    "friends": [C.FRIENDS],
+    "companions and similar": [C.COMPANIONS, C.SIMILAR],
+    "latest in region": [C.REGION_SHARE],
+}
+
+
+def mrr(weights: dict, cases: list[Batch]) -> float:
+    ranks = []
+    for inputs, truth in cases:
+        scores = np.hstack(forward(weights, inputs))
+        above = scores[:, :CANDIDATES] >= np.take_along_axis(scores, truth[:, None], 1)
+        ranks.append(np.where(truth < CANDIDATES, above.sum(axis=1), MISS))
+    return means(np.concatenate(ranks))["mrr"]
+
+
+def recall(cases: list[Batch]) -> dict[str, float]:
+    """The share of cases whose true place is a candidate that each source offered. Sources overlap."""
+    total = sum(len(batch.answer) for batch in cases)
+    found = np.concatenate([x.candidate[truth < CANDIDATES, truth[truth < CANDIDATES]] for x, truth in cases])
+    offered = {
+        name: (found[:, columns] > np.log(FLOOR) + 1e-5).any(axis=1) for name, columns in SOURCES.items()
+    }
+    offered["only nearness"] = ~np.any(list(offered.values()), axis=0)
+    return {name: marks.sum() / total for name, marks in offered.items()} | {"any": len(found) / total}
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--cases", type=int, default=16_000, help="training cases from each set")
+    options, random = arguments.parse_args(), np.random.default_rng(0)
+    lessons, exams = [], {}
+    for name in SETS:
+        training = make_split(load(options.data, name), "chronological", {}).training()
+        lessons += batches(training.log, *syllabus(training.train_targets, options.cases, random), BATCH)
+        asked = min(6000, 2 * len(training.validation_targets))
+        exams[name] = list(
+            batches(training.log, *syllabus(training.validation_targets, asked, random), BATCH)
+        )
+    lessons = [lessons[at] for at in random.permutation(len(lessons))]
+    start = fresh_weights(lessons[0].inputs, random)
+
+    results = {}
+    for group, columns in {"nothing": (), **GROUPS}.items():
+        muted = {name: values.copy() for name, values in start.items()}
+        muted["candidate_scale"][list(columns)] = 0
+        muted["query_scale"][[QUERY_FACTS + column for column in columns if column < TALLIES]] = 0
+        weights = train(muted, lessons, len(lessons), 0.006, "cpu")
+        results[group] = {name: mrr(weights, cases) for name, cases in exams.items()}
+    table = pd.DataFrame(results).T.rename_axis("without")
+    table["mean"] = table.mean(axis=1)
+    cells = (table - table.loc["nothing"]).map("{:+.3f}".format)
+    cells.loc["nothing"] = table.loc["nothing"].map("{:.3f}".format)
+    print(as_markdown(cells, "Validation MRR, half of the cases with the target's time."))
+    found = pd.DataFrame({name: recall(cases) for name, cases in exams.items()}).rename_axis("source")
+    print(as_markdown(found.map("{:.2f}".format), "Recall by source."))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,81 @@
+"""Fit the ranker and RecBole's SASRec on the GETNext split, in one run, and compare time and accuracy.
+
+python benchmarks/versus_recbole.py DATA WORK
+
+RecBole is installed from PyPI into WORK/venv, for this benchmark only. Both sides run on one thread and are
+timed in CPU seconds, without start-up and reading. SASRec's time runs to its best validation MRR.
+"""
+
+import json
+import os
+import subprocess
+import time
+import venv
+from pathlib import Path
+
+import numpy as np
+from public_sets import GETNEXT, load, parser
+
+import nextplace
+from nextplace.evaluation.backtest import answer
+from nextplace.evaluation.metrics import means
+from nextplace.evaluation.preparation import make_split
+from nextplace.evaluation.split import Split
+from nextplace.models import create
+
+HISTORY = 50
+# RecBole's own list pins an old Ray, which SASRec does not need.
+NEEDS = (
+    "torch>=2.6,<2.14 numpy<2 pandas<3 scipy scikit-learn pyyaml tqdm colorlog colorama tensorboard thop "
+    "tabulate texttable psutil setuptools<80"
+)
+
+
+def install(work: Path) -> Path:
+    python = work / "venv" / "bin" / "python"
+    if not python.exists():
+        venv.create(work / "venv", with_pip=True)
+    for packages in (NEEDS.split(), ["--no-deps", "recbole==1.2.1"]):
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
+    return python
+
+
+def write_cases(split: Split, folder: Path) -> None:
+    """Each target with the user's last check-ins before it, in RecBole's atomic format."""
+    folder.mkdir(parents=True, exist_ok=True)
+    train, valid = (np.flatnonzero(part & split.targets) for part in (split.train, split.validation))
+    for part, rows in (("train", train), ("valid", valid), ("test", split.cases)):
+        queries = split.log.ask_before(rows, False)
+        lines = ["session_id:token\titem_id_list:token_seq\titem_id:token"]
+        for row, start, stop in zip(rows, queries.start, queries.stop, strict=True):
+            history = " ".join(map(str, queries.history.place[max(start, stop - HISTORY) : stop]))
+            lines.append(f"{row}\t{history}\t{split.log.place[row]}")
+        (folder / f"getnext.{part}.inter").write_text("\n".join(lines) + "\n")
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("work", type=Path, help="a scratch folder")
+    options = arguments.parse_args()
+    os.environ["OMP_NUM_THREADS"] = "1"
+    work = options.work.resolve()
+    split = make_split(load(options.data, GETNEXT), "getnext", {})
+    write_cases(split, work / "getnext")
+    subprocess.run(
+        [install(work), Path(__file__).resolve().with_name("recbole_sasrec.py")], cwd=work, check=True
+    )
+    theirs = json.loads((work / "sasrec.json").read_text())
+
+    nextplace.fit(nextplace.simulate(checkins=2000))  # loads the libraries and compiled kernels
+    ranker, training, started = create("ranker"), split.training(device="cpu"), time.process_time()
+    ranker.fit(training)
+    ours = {"seconds": time.process_time() - started, **means(answer(ranker, split).rank)}
+    print(
+        json.dumps(
+            {"sasrec": theirs, "ranker": ours, "times faster": theirs["seconds"] / ours["seconds"]}, indent=2
+        )
+    )
+
+
+if __name__ == "__main__":
+    main()

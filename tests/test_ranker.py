@@ -1,0 +1,165 @@
+"""What is particular to the ranker. It also inherits test_every_model.py."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from logs import frame, friends, wandering
+from safetensors.numpy import load_file, save_file
+
+import nextplace
+from nextplace.geo import haversine_km
+from nextplace.log import Log
+from nextplace.models.contract import Scope
+from nextplace.models.ranker.cases import syllabus
+from nextplace.models.ranker.columns import GROUPS, C
+from nextplace.models.ranker.evidence import gather
+from nextplace.models.ranker.fitting import PRETRAINED, load_scorer
+from nextplace.models.ranker.scorer import Inputs, forward, fresh_weights
+from nextplace.models.ranker.training import TORCH
+
+UNTRAINED = {"epochs": 0}
+
+
+@cache
+def city():
+    return nextplace.simulate(users=60, places=900, checkins=6000, seed=1)
+
+
+@cache
+def predictor():
+    return nextplace.fit(city(), settings=UNTRAINED)
+
+
+def by_place(log, evidence, q=0):
+    real = evidence.place[q] >= 0
+    index = log.places.ids[evidence.place[q][real]]
+    return pd.DataFrame(evidence.candidate[q][real], index, [column.name for column in C]).sort_index()
+
+
+def test_evidence_on_a_worked_example():
+    rows = frame([1, 1, 0, 0, 0, 0, 0, 0, 0, 0], [1, 4, 1, 2, 1, 2, 1, 3, 1, 9], range(10))
+    log = Log(nextplace.read(rows, friends=friends(2)))
+    found = by_place(log, gather(log, log.ask_before(np.array([9]), False)))
+    assert list(found.index) == ["p1", "p2", "p3", "p4"]  # p9 does not exist yet
+    assert list(found.VISITS) == [4, 2, 1, 0]
+    assert list(found.MOVES) == [0, 2, 1, 0]
+    assert list(found.STEPS_SINCE) == [1, 4, 2, 0]
+    assert list(found.CROWD_MOVES) == [0, 0, 0, 1]
+    assert list(found.FRIENDS) == list(found.POPULARITY) == [1, 0, 0, 1]
+    assert list(found.KM_FROM_LAST) == pytest.approx([0, 0.3, 0.6, 0.9], abs=0.002)
+
+
+@pytest.mark.parametrize("time_known", [False, True])
+def test_evidence_is_the_same_with_the_future_cut_off(time_known):
+    whole = Log(city())
+    rows = np.random.default_rng(0).integers(100, len(whole), 12)
+    queries = whole.ask_before(rows, time_known)
+    together = gather(whole, queries)
+    for q, row in enumerate(rows):
+        seen = np.searchsorted(whole.timeline[0], queries.as_of[q])
+        past = Log(nextplace.read(city().to_frame()[:seen], friends=_friend_table()))
+        alone = gather(
+            past, past.ask(past.users.find([city().users[city().user[row]]]), queries.at[q : q + 1])
+        )
+        pd.testing.assert_frame_equal(by_place(whole, together, q), by_place(past, alone), rtol=1e-4)
+        np.testing.assert_allclose(together.query[q], alone.query[0], rtol=1e-4)
+
+
+def _friend_table():
+    return pd.DataFrame(city().users[city().friends], columns=["user", "friend"])
+
+
+@pytest.mark.parametrize("centre", [(48.2, 16.4), (0.001, 0.001), (-17, 179.999), (70, 20)])
+def test_the_nearest_places_are_candidates_across_cell_borders(centre):
+    random = np.random.default_rng(0)
+    lat, lon = (
+        centre[0] + random.normal(0, 0.02, 1500),
+        (centre[1] + random.normal(0, 0.02, 1500) + 180) % 360 - 180,
+    )
+    lat[0], lon[0] = centre
+    listed = pd.DataFrame({"place": [f"p{i}" for i in range(1500)], "lat": lat, "lon": lon})
+    log = Log(nextplace.read(frame(0, [0, 0], [0, 1]), places=listed))
+    found = by_place(log, gather(log, log.ask_before(np.array([1]), False)))
+    assert set(listed.place[np.argsort(haversine_km(*centre, lat, lon))[:5]]) <= set(found.index)
+
+
+def test_numpy_and_torch_agree_and_extras_change_no_score():
+    log, weights = Log(city()), load_scorer(PRETRAINED)
+    queries = log.ask_before(np.arange(0, 6000, 300), True)
+    inputs = Inputs.of(gather(log, queries))
+    tensors = {name: torch.from_numpy(values) for name, values in weights.items()}
+    in_torch = forward(tensors, Inputs(*map(torch.from_numpy, inputs)), TORCH)
+    with_extras = forward(weights, Inputs.of(gather(log, queries, Scope(new_only=True), 50)))
+    for plain, twin, wider in zip(forward(weights, inputs), in_torch, with_extras, strict=True):
+        np.testing.assert_allclose(plain, twin, atol=2e-3)
+        np.testing.assert_allclose(plain, wider[:, : plain.shape[1]], atol=2e-3)
+
+
+def test_the_pretrained_scorer_is_small_and_holds_only_weights():
+    log = Log(city())
+    fresh = fresh_weights(
+        Inputs.of(gather(log, log.ask_before(np.arange(9), True))), np.random.default_rng(0)
+    )
+    assert {name: x.shape for name, x in load_file(PRETRAINED).items()} == {
+        name: x.shape for name, x in fresh.items()
+    }
+    assert PRETRAINED.stat().st_size < 300_000
+
+
+def test_every_column_is_in_one_group():
+    assert sorted(column for group in GROUPS.values() for column in group) == list(C)
+
+
+def test_it_beats_favourites_untrained_and_training_helps():
+    def mrr(**settings):
+        results = nextplace.evaluate(city(), settings=settings, time_known=True).to_dict()["results"]
+        return results["ranker"]["mrr"], results["favourites"]["mrr"]
+
+    untrained, favourites = mrr(epochs=0)
+    assert mrr()[0] > untrained > 1.1 * favourites
+    assert mrr(pretrained=False)[0] > 1.1 * favourites
+
+
+def test_long_lists_and_filters_are_filled():
+    everything = predictor().predict(user="u3", k=500)
+    new = predictor().predict(user="u3", k=400, new_only=True)
+    assert everything.place.nunique() == min(500, len(city().places)) and len(new) >= 300
+    assert everything.probability.sum() <= 1 + 1e-9
+    pd.testing.assert_frame_equal(everything[:5], predictor().predict(user="u3", k=5), rtol=1e-4)
+
+
+def test_a_raw_history_can_return_to_a_place_that_the_log_lacks():
+    history = frame(0, [7001, 7002] * 6 + [7001], np.arange(13) * 12, lat=48.2)
+    assert predictor().predict(history=history, k=1).place[0] == "p7002"
+
+
+def test_a_reason_gives_the_evidence_that_counted():
+    places = [0, 1, 2, 3, 4] * 14 + [0]
+    table = nextplace.fit(frame(0, places, np.cumsum(np.tile([1, 7, 3], 24)[:71]))).predict(
+        user="u0", explain=True
+    )
+    assert table.place[0] == "p1" and "came here 14 times after c0 p0" in table.reason[0]
+    assert all(table.reason)
+
+
+def test_the_syllabus_repeats_nothing_early_and_prefers_recent_rows():
+    rows, known = syllabus(np.arange(1000), 500, np.random.default_rng(0))
+    assert len(set(zip(rows, known, strict=True))) == 500 and np.median(rows) > 650
+    rows, known = syllabus(np.arange(10), 45, np.random.default_rng(0))
+    assert set(np.bincount(2 * rows + known)) == {2, 3}
+
+
+def test_a_wrong_starting_point_is_refused(tmp_path):
+    save_file({"first": np.zeros(3)}, tmp_path / "other")
+    for start, cause in ((tmp_path / "other", "not a scorer"), ("flase", "true, false or")):
+        with pytest.raises(nextplace.NextplaceError, match=cause):
+            nextplace.fit(wandering(), settings={"pretrained": str(start)})
+
+
+def test_one_mistyped_year_does_not_age_everybody_elses_evidence():
+    updated = nextplace.fit(city(), settings=UNTRAINED)
+    updated.update([{"user": "new", "place": "new", "time": "2124-01-01T12:00:00Z"}])
+    pd.testing.assert_frame_equal(updated.predict(user="u3"), predictor().predict(user="u3"), rtol=1e-4)
