@@ -13,6 +13,7 @@ import nextplace
 from nextplace.geo import haversine_km
 from nextplace.log import Log
 from nextplace.models.contract import Scope
+from nextplace.models.ranker.calibration import fit_calibration
 from nextplace.models.ranker.cases import syllabus
 from nextplace.models.ranker.columns import GROUPS, C
 from nextplace.models.ranker.evidence import gather
@@ -163,3 +164,10 @@ def test_one_mistyped_year_does_not_age_everybody_elses_evidence():
     updated = nextplace.fit(city(), settings=UNTRAINED)
     updated.update([{"user": "new", "place": "new", "time": "2124-01-01T12:00:00Z"}])
     pd.testing.assert_frame_equal(updated.predict(user="u3"), predictor().predict(user="u3"), rtol=1e-4)
+
+
+def test_calibration_recovers_a_planted_distortion():
+    random = np.random.default_rng(0)
+    scores = random.normal(0, 2, (20_000, 6))
+    answer = (0.7 * scores + [0, 0, 0, 0, 0, 0.5] + random.gumbel(size=scores.shape)).argmax(axis=1)
+    assert list(fit_calibration(scores, answer)) == pytest.approx([0.7, 0.5], abs=0.06)

@@ -35,7 +35,7 @@ def gather(
     log: Log, queries: Queries, scope: Scope = EVERYWHERE, extra: int = 0, spare: Ints | None = None
 ) -> Evidence:
     """`spare` places, [1 or queries, n], may serve as extras when the usual sources run short."""
-    index, history, shape = log.index, queries.history, (queries.size, CANDIDATES + extra)
+    index, shape = log.index, (queries.size, CANDIDATES + extra)
     offered = scope.among if scope.among is not None else spare if spare is not None else np.empty((1, 0))
     steps = int((queries.stop - queries.start).max(initial=0))
     work = w.workspace(

@@ -9,18 +9,17 @@ from pydantic import Field
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from nextplace.arrays import Arrays
+from nextplace.arrays import Arrays, Floats, Ints
 from nextplace.errors import NextplaceError
 from nextplace.models.contract import Settings, Training
+from nextplace.models.ranker.calibration import NEUTRAL, fit_calibration, log_loss
 from nextplace.models.ranker.cases import BATCH, batches, syllabus
-from nextplace.models.ranker.scorer import forward, fresh_weights, log_sum_exp
+from nextplace.models.ranker.scorer import forward, fresh_weights
 
 PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
 LEAST_TO_VALIDATE, MOST_TO_VALIDATE = 100, 6000
-BLENDS = (0.0, 0.5, 1.0)
-"""The shares of the trained weights to try, the rest being the pretrained ones."""
-SCRATCH_RATE, SCRATCH_STEPS = 5, 100
-"""From random weights, the rate is this many times higher, and there are at least this many steps."""
+SCRATCH_RATE, SCRATCH_CASES, SCRATCH_STEPS = 8, 2, 100
+"""From random weights: factors on the rate and on the most cases, and the fewest steps."""
 
 
 class RankerSettings(Settings):
@@ -28,31 +27,37 @@ class RankerSettings(Settings):
 
     epochs: float = Field(2, ge=0, le=1000)
     """Passes over the training check-ins. 0 uses the pretrained scorer as it is."""
-    max_cases: int = Field(100_000, ge=1, le=10**9)
-    """The most cases to train on, over all passes. Recent ones are preferred."""
-    learning_rate: float = Field(0.0015, gt=0, le=0.1)
-    """The peak rate. From random weights it is five times this."""
+    max_cases: int = Field(50_000, ge=1, le=10**9)
+    """The most cases to train on, over all passes. Recent ones are preferred. Doubled from random weights."""
+    learning_rate: float = Field(0.0008, gt=0, le=0.1)
+    """The peak rate. From random weights it is eight times this."""
     pretrained: bool | str = Field(True, union_mode="left_to_right")
     """Start from the scorer that comes with nextplace, from random weights (false), or from this file."""
 
 
 def fitted_weights(training: Training, settings: RankerSettings) -> Arrays:
+    """The scorer's weights and their `calibration`."""
     random, targets = np.random.default_rng(training.seed), training.train_targets
     count = int(settings.epochs * len(targets))
+    can_validate = len(training.validation_targets) >= LEAST_TO_VALIDATE
     if settings.pretrained is False:
         if not count:
             raise NextplaceError("With pretrained=false the ranker needs check-ins and epochs above 0.")
-        count = min(max(count, SCRATCH_STEPS * BATCH), settings.max_cases)
+        count = min(max(count, SCRATCH_STEPS * BATCH), SCRATCH_CASES * settings.max_cases)
         sample = next(batches(training.log, *syllabus(targets, 512, random), 512))
         rate = SCRATCH_RATE * settings.learning_rate
-        return _trained(fresh_weights(sample.inputs, random), training, count, rate, random)
-
-    start = load_scorer(PRETRAINED if settings.pretrained is True else Path(settings.pretrained))
-    if not count or len(training.validation_targets) < LEAST_TO_VALIDATE:
-        return start
-    end = _trained(start, training, min(count, settings.max_cases), settings.learning_rate, random)
-    blends = [{name: start[name] + share * (end[name] - start[name]) for name in start} for share in BLENDS]
-    return blends[int(np.nanargmin(_validation_losses(blends, training, random)))]
+        choices = [_trained(fresh_weights(sample.inputs, random), training, count, rate, random)]
+    else:
+        start = load_scorer(PRETRAINED if settings.pretrained is True else Path(settings.pretrained))
+        choices = [start]
+        if count and can_validate:
+            end = _trained(start, training, min(count, settings.max_cases), settings.learning_rate, random)
+            choices += [{name: (start[name] + end[name]) / 2 for name in start}, end]
+    if not count or not can_validate:
+        return choices[0] | {"calibration": NEUTRAL}
+    scores, answer = _validation_scores(choices, training, random)
+    best = int(np.nanargmin([log_loss(one, answer) for one in scores]))
+    return choices[best] | {"calibration": fit_calibration(scores[best], answer)}
 
 
 def load_scorer(path: Path) -> Arrays:
@@ -83,14 +88,13 @@ def _trained(
     return train(start, stream, math.ceil(count / BATCH), rate, training.device)
 
 
-def _validation_losses(scorers: list[Arrays], training: Training, random: np.random.Generator) -> list[float]:
-    targets, losses = training.validation_targets, [0.0] * len(scorers)
-    for batch in batches(
-        training.log, *syllabus(targets, min(2 * len(targets), MOST_TO_VALIDATE), random), BATCH
-    ):
-        for at, weights in enumerate(scorers):
-            scores = np.hstack(forward(weights, batch.inputs))
-            losses[at] += float(
-                (log_sum_exp(scores) - np.take_along_axis(scores, batch.answer[:, None], 1)).sum()
-            )
-    return losses
+def _validation_scores(
+    scorers: list[Arrays], training: Training, random: np.random.Generator
+) -> tuple[Floats, Ints]:
+    """[scorers, cases, outcomes], and which outcome was right."""
+    targets, scores, answers = training.validation_targets, [], []
+    cases = syllabus(targets, min(2 * len(targets), MOST_TO_VALIDATE), random)
+    for batch in batches(training.log, *cases, BATCH):
+        scores.append([np.hstack(forward(weights, batch.inputs)) for weights in scorers])
+        answers.append(batch.answer)
+    return np.concatenate(scores, axis=1), np.concatenate(answers)
