@@ -3,7 +3,7 @@
 python benchmarks/scale.py WORK --file FILE
 python benchmarks/scale.py WORK --share 1      # Gowalla's size; 0.1 is a tenth of it
 
-It leaves WORK/scale.model, for latency.py and service_load.py.
+A simulated log in WORK is used again. It leaves WORK/scale.model, for latency.py and service_load.py.
 """
 
 import argparse
@@ -11,9 +11,11 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-GOWALLA = {"--users": 107_000, "--places": 1_280_000, "--checkins": 6_400_000}
+# Many simulated places are never visited, so more are asked for than Gowalla's 1.28 million.
+GOWALLA = {"--users": 107_000, "--places": 2_900_000, "--checkins": 6_400_000}
 COMMAND = Path(sys.executable).with_name("nextplace")
 
 
@@ -31,6 +33,23 @@ def timed(title: str, *arguments: object) -> None:
     print(f"| {title} | {wall:.2f} s | {cpu:.1f} CPU s | {gigabytes:.2f} GB |", flush=True)
 
 
+def lengthen_tail(log: Path) -> None:
+    """Merge the busiest users in threes and the busiest places in sixes, as in a real network's tail."""
+    import pandas as pd
+
+    rows = pd.read_parquet(log)
+    for column, merged in (("user", 3), ("place", 6)):
+        busiest = rows[column].value_counts().index[: 3 * merged]
+        for first in range(3):
+            rows.loc[rows[column].isin(busiest[first::3]), column] = busiest[first]
+        counts = rows[column].value_counts()
+        print(
+            f"{(counts > 0).sum():,} {column}s, the busiest {counts.index[0]} with {counts.iloc[0]:,}",
+            flush=True,
+        )
+    rows.to_parquet(log)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("work", type=Path, help="a scratch folder")
@@ -46,7 +65,10 @@ def main() -> None:
     if options.file is None:
         log, friends = work / "log.parquet", work / "friends.parquet"
         sizes = [part for option, size in GOWALLA.items() for part in (option, int(size * options.share))]
-        timed("simulate", COMMAND, "simulate", "-o", log, "--friends-out", friends, *sizes)
+        if not log.exists():
+            timed("simulate", COMMAND, "simulate", "-o", log, "--friends-out", friends, *sizes)
+            with ProcessPoolExecutor(1) as apart:  # so that its memory is not counted below
+                apart.submit(lengthen_tail, log).result()
         source = [log, "--friends", friends]
     timed("--help", COMMAND, "--help")
     timed("fit --set epochs=0", COMMAND, "fit", *source, "-o", model, "--set", "epochs=0")

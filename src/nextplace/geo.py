@@ -24,4 +24,5 @@ def points_km(lat: Floats, lon: Floats) -> Floats:
     """
     north, east = np.radians(lat), np.radians(lon)
     axes = [np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
-    return EARTH_RADIUS_KM * np.stack(axes, axis=-1)
+    points: Floats = EARTH_RADIUS_KM * np.stack(axes, axis=-1)
+    return points

@@ -101,7 +101,8 @@ class Places:
 
 def is_position(lat: Floats, lon: Floats) -> Bools:
     """Whether each pair is a real position. (0, 0) is what devices write when they have none."""
-    return (np.abs(lat) <= 90) & (np.abs(lon) <= 180) & ((lat != 0) | (lon != 0))
+    real: Bools = (np.abs(lat) <= 90) & (np.abs(lon) <= 180) & ((lat != 0) | (lon != 0))
+    return real
 
 
 def coded(texts: Any) -> tuple[Ints, Texts]:

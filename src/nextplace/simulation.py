@@ -59,7 +59,7 @@ def simulate(users: int = 300, places: int = 1500, checkins: int = 30_000, seed:
         pd.Index([f"{kind}{i}" for i in range(n)]) for kind, n in (("u", users), ("p", places))
     )
     kinds = np.array([category.name for category in CATEGORIES], object)[city.category]
-    by_place = {"category": kinds, "name": [f"{kind} {i}" for i, kind in enumerate(kinds)]}
+    by_place = {"category": list(kinds), "name": [f"{kind} {i}" for i, kind in enumerate(kinds)]}
     rows = {
         "user": pd.Categorical.from_codes(user, user_ids),
         "place": pd.Categorical.from_codes(place, place_ids),
@@ -123,7 +123,8 @@ def _schedule(users: int, checkins: int, random: np.random.Generator) -> tuple[I
     key = user << 34 | time
     order = np.argsort(key)
     steps = np.arange(checkins)
-    return user, (np.maximum.accumulate(key[order] - steps) + steps) & (2**34 - 1), category[order]
+    distinct: Ints = (np.maximum.accumulate(key[order] - steps) + steps) & (2**34 - 1)
+    return user, distinct, category[order]
 
 
 def _choose_places(
@@ -136,7 +137,8 @@ def _choose_places(
     haunts = np.stack([city.pick(base, kinds) for _ in range(3)])
 
     def friend_of(people: Ints) -> Ints:
-        return np.minimum(people // CIRCLE * CIRCLE + random.integers(CIRCLE, size=len(people)), users - 1)
+        chosen: Ints = people // CIRCLE * CIRCLE + random.integers(CIRCLE, size=len(people))
+        return chosen.clip(max=users - 1)
 
     fixed = category <= OFFICE
     habit = np.where(fixed, 0, random.choice(3, len(user), p=[0.65, 0.25, 0.1]))

@@ -1,6 +1,6 @@
 """What a model is asked."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from nextplace.arrays import Floats, Ints
 from nextplace.places import ALWAYS
@@ -38,6 +38,6 @@ class Queries(NamedTuple):
     def size(self) -> int:
         return len(self.user)
 
-    def take(self, which: slice | Ints) -> Self:
-        columns = (self.user, self.start, self.stop, self.as_of, self.at, self.offset)
-        return self._make([*(column[which] for column in columns), self.history])
+    def take(self, which: slice | Ints) -> "Queries":
+        user, start, stop, as_of, at, offset = (column[which] for column in self[:-1])
+        return Queries(user, start, stop, as_of, at, offset, self.history)

@@ -32,7 +32,7 @@ def prior(moment: Moment, work: Workspace, slot: int, usual: int) -> float:
     sums, last = work.pool.sums, slot_back(moment, work, 0)
     appeal = math.sqrt(work.popularity[slot] + 0.5) * (1 + sums[slot, C.REGION_SHARE])
     if last == NO_SLOT:
-        return 1e-3 * appeal
+        return float(1e-3 * appeal)
     km, km_from_usual = (
         math.sqrt(squared_km(work.point, slot, work.point, last)),
         math.sqrt(squared_km(work.point, slot, work.point, usual)),

@@ -46,7 +46,7 @@ class Ranker(Model[RankerSettings]):
                 evidence = gather(log, query, Scope(among=places[None]), len(places))
                 table = log.places
                 categories = [
-                    table.category_names(place) if place < len(table) else "such" for place in places
+                    str(table.category_names(place)) if place < len(table) else "such" for place in places
                 ]
                 given = reasons(self._weights, query, evidence, places, names, categories)
             return given + [""] * (ranking.place.shape[1] - len(places))
