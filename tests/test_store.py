@@ -266,7 +266,7 @@ def test_forget_leaves_no_byte(tmp_path, through):
         nextplace.fit(first, "markov").save(path)
         add(path, pd.concat([LATE, SECRET[3:]]))
     (tmp_path / "city.model-checkpoint").write_text("secret")
-    shutil.copy(path, tmp_path / "city.model-draft-x")
+    shutil.copy(path, tmp_path / "city.model-draft-x.part")
     assert len(traces(tmp_path)) >= 7
 
     if through == "journal":
@@ -304,3 +304,38 @@ def test_forgetting_says_what_remains_and_works_down_to_nobody(tmp_path):
     assert predictor.predict("u1", "2024-05-01 12:00", explain=True).empty and predictor.predict_all().empty
     predictor.update(LATE)
     assert len(predictor.predict("u1", k=3)) == 3
+
+
+def test_files_whose_names_only_resemble_ours_are_left_alone(tmp_path):
+    path = saved(tmp_path)
+    (tmp_path / "city.model-checkpoints").mkdir()
+    for ending in ("checkpoints/best", "checkpoint.bak", "draft-20240101", "replaced-may-2"):
+        (tmp_path / f"city.model-{ending}").write_text("precious")
+    theirs = set(tmp_path.rglob("*"))
+    for ending in ("checkpoint", "checkpoint.a_1.part", "draft-a_1.part-journal", "replaced-1-draft-b.part"):
+        (tmp_path / f"city.model-{ending}").touch()
+    with LiveModel(path) as model:
+        model.forget("u1")
+    assert set(tmp_path.rglob("*")) == theirs
+
+
+@pytest.mark.parametrize("way", ["file was refitted", "predictor was refitted", "never saved there"])
+def test_a_save_that_replaces_a_model_keeps_no_copy_of_a_forgotten_user(tmp_path, way):
+    path = saved(tmp_path)
+    add(path, SECRET)
+    predictor = fitted(pd.concat([EARLY, SECRET])) if way == "never saved there" else nextplace.load(path)
+    predictor.forget("secret-user")
+    if way == "file was refitted":
+        nextplace.fit(path).save(path)
+    add(path, LATE)
+    (nextplace.fit(predictor) if way == "predictor was refitted" else predictor).save(path)
+    assert traces(tmp_path) == [] and held(tmp_path / "city.model-replaced-1") == held(LOG)
+
+
+def test_a_refit_keeps_the_model_and_remembers_which_rows_exist_nowhere_else(tmp_path):
+    path = saved(tmp_path)
+    add(path, LATE)
+    nextplace.fit(nextplace.load(path)).save(path)
+    assert nextplace.load(path).name == "markov" and list(tmp_path.iterdir()) == [path]
+    fitted().save(path)
+    assert held(tmp_path / "city.model-replaced-1") == held(LOG)

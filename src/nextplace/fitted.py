@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -18,7 +18,9 @@ from nextplace.readers import read_later
 
 
 class UnknownUserError(NextplaceError):
-    pass
+    @classmethod
+    def of(cls, user: str) -> Self:
+        return cls(f"There is no user {user!r} in the model, so nothing was removed.")
 
 
 class Forgotten(NamedTuple):
@@ -75,7 +77,7 @@ class Fitted:
     def forget(self, user: str) -> Forgotten:
         """Remove a user from the log and the model. Users and places are renumbered."""
         if not self.knows(user):
-            raise UnknownUserError(f"There is no user {user!r} in the model, so nothing was removed.")
+            raise UnknownUserError.of(user)
         before, arrivals = self.checkins(), self.arrivals()
         after, users, places = without_user(before, user)
         self.model.forget(users, places)

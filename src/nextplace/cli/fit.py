@@ -1,7 +1,6 @@
 """`nextplace fit`"""
 
 import time
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -32,25 +31,22 @@ def fit(
 
     started = time.monotonic()
     store.check_target(output)
-    with ExitStack() as stack:
-        name, values, live = model or "ranker", dict[str, object](pairs(settings)), None
-        if saved := model_among(files):
-            if reading != Reading():
-                raise NextplaceError("A saved model is fitted as it stands. Add to it with nextplace update.")
-            live = stack.enter_context(store.LiveModel(saved))
-            name = model or live.fitted.name
-            if name == live.fitted.name and "preset" not in values:
-                values = live.fitted.model.settings.model_dump(mode="json") | values
-        models.create(name, values)  # a wrong name or setting shows before a long read
-        checkins = live.fitted.checkins() if live else reading.read(files)
-        fitted = predictor.fit(checkins, name, values, seed, device, store.checkpoint_of(output))
-        if live and saved and output.exists() and output.samefile(saved):
+    values, checkpoint = pairs(settings), store.checkpoint_of(output)
+    if saved := model_among(files):
+        if reading != Reading():
+            raise NextplaceError("A saved model is fitted as it stands. Add to it with nextplace update.")
+    else:
+        models.create(model or "ranker", values)  # a wrong name or setting shows before a long read
+    fitted = predictor.fit(saved or reading.read(files), model, values, seed, device, checkpoint)
+    if saved and output.exists() and output.samefile(saved):
+        with store.LiveModel(saved) as live:
             live.adopt(fitted.fitted)
-        else:
-            fitted.save(output)
+    else:
+        fitted.save(output)
     store.remove_checkpoint(output)
-    sizes = [(len(checkins), "check-in"), (len(checkins.users), "user"), (len(checkins.places), "place")]
+    log = fitted.log
+    sizes = [(len(log), "check-in"), (len(log.users), "user"), (len(log.places), "place")]
     print(
-        f"Fitted {name} on {', '.join(counted(*size) for size in sizes)} "
+        f"Fitted {fitted.name} on {', '.join(counted(*size) for size in sizes)} "
         f"in {time.monotonic() - started:.1f} s. Saved {output}."
     )

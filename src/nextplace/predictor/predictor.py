@@ -31,13 +31,14 @@ class Predictor:
     def __init__(self, name: str, model: Model[Any], log: Log, reading: Mapping[str, Any] | None = None):
         self.fitted = Fitted(name, model, log, reading or {})
         self._links: dict[Path, store.Link] = {}
+        self._forgotten: list[str] = []  # for the files that it has yet to be saved to
         self._lock = RLock()
 
-    def __getstate__(self) -> tuple[Fitted, dict[Path, store.Link]]:
-        return self.fitted, self._links
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_lock": None}
 
-    def __setstate__(self, state: tuple[Fitted, dict[Path, store.Link]]) -> None:
-        (self.fitted, self._links), self._lock = state, RLock()
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=RLock())
 
     def __repr__(self) -> str:
         log = self.log
@@ -124,6 +125,7 @@ class Predictor:
         """Remove a user's check-ins, friendships and weights, and the places that only they visited."""
         with self._lock:
             forgotten = self.fitted.forget(as_id(user))
+            self._forgotten.append(as_id(user))
             for link in self._links.values():
                 link.forget(as_id(user))
             return forgotten
@@ -133,7 +135,7 @@ class Predictor:
         target = Path(path).expanduser().resolve()
         with self._lock:
             if target not in self._links:
-                version = store.replace(target, self.fitted)
+                version = store.replace(target, self.fitted, self._forgotten)
                 self._links[target] = store.Link(target, version, self.fitted.active_users())
                 return
             saved = self._links[target].save(self.fitted)
@@ -162,23 +164,37 @@ def _table(columns: Arrays, notices: list[str], said: set[str]) -> pd.DataFrame:
 
 def fit(
     source: Any,
-    model: str = "ranker",
+    model: str | None = None,
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
     device: str = "auto",
     checkpoint: StrPath | None = None,
 ) -> Predictor:
-    """Fit a model on check-ins, or on anything that `read` takes.
+    """Fit a model, by default `ranker`, on check-ins or on anything that `read` takes.
 
-    A long fit keeps its progress at `checkpoint`, and resumes from there if it was interrupted.
+    Given a predictor or a saved model, it fits a new one on all that it holds, with the same model and
+    settings unless others are given. A long fit keeps its progress at `checkpoint`, and resumes from there.
     """
-    learner = create(model, settings)
-    checkins = source if isinstance(source, Checkins) else read(source)
+    if isinstance(source, str | os.PathLike) and store.is_model(Path(source).expanduser()):
+        source = load(source)
+    earlier = source if isinstance(source, Predictor) else None
+    name, values = model or (earlier.name if earlier else "ranker"), dict(settings or {})
+    if earlier and name == earlier.name and "preset" not in values:
+        values = earlier.model.settings.model_dump(mode="json") | values
+    learner, arrived = create(name, values), None
+    if earlier:
+        with earlier._lock:
+            checkins, arrived = earlier.checkins, earlier.fitted.arrivals()
+    else:
+        checkins = source if isinstance(source, Checkins) else read(source)
     if not len(checkins):
         raise NextplaceError("There are no check-ins to fit on.")
     log = Log(checkins)
     learner.fit(Training.on(log, seed, device, None if checkpoint is None else Path(checkpoint)))
-    return Predictor(model, learner, log, checkins.reading)
+    predictor = Predictor(name, learner, log, checkins.reading)
+    if earlier:
+        predictor.fitted.arrived, predictor._forgotten = arrived, list(earlier._forgotten)
+    return predictor
 
 
 def load(path: StrPath) -> Predictor:

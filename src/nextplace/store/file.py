@@ -1,7 +1,10 @@
 """The SQLite file itself: its layout, its locks and its checksums.
 
 It uses SQLite's rollback journal and not the write-ahead log, so that between writes the one file holds
-everything. Never open it in any other way: closing any descriptor of a file drops the process's locks on it.
+everything. A write-ahead log would flush less, but `cp` would miss its rows, and SQLite would apply it to
+another model that is moved into place.
+
+Never open the file in any other way: closing any descriptor of it drops the process's locks on it.
 """
 
 import secrets

@@ -10,7 +10,7 @@ import numpy as np
 
 from nextplace.checkins import Checkins
 from nextplace.errors import NextplaceError
-from nextplace.fitted import Fitted, Forgotten
+from nextplace.fitted import Fitted, Forgotten, UnknownUserError
 from nextplace.log import Log
 from nextplace.store import journal, sidecars
 from nextplace.store.file import ModelFile, Version
@@ -52,9 +52,9 @@ class LiveModel:
     def forget(self, user: str) -> Forgotten:
         path = self._file.path
         if not self.current().knows(user):
-            return _forget_in_replaced(path, user) or self.fitted.forget(
-                user
-            )  # which says that there is none
+            if forgotten := _forget_in_replaced(path, user):
+                return forgotten
+            raise UnknownUserError.of(user)
         forget_beside(path, user)
         with self._writing():
             forgotten = self.fitted.forget(user)

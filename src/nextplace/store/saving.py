@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import filterfalse
 from pathlib import Path
@@ -36,11 +37,9 @@ class Link:
 
     def save(self, fitted: Fitted) -> Fitted:
         """Write the changes. Returns what was saved: `fitted`, or the file's newer content with them."""
-        for user in self.forgotten:
-            forget_beside(self.path, user)
         merged = self._merge(fitted) if is_model(self.path) else None
         if merged is None:
-            self.version = replace(self.path, fitted)
+            self.version = replace(self.path, fitted, self.forgotten)
         saved = merged or fitted
         self.users, self.batches, self.forgotten = saved.active_users(), [], []
         return saved
@@ -50,6 +49,8 @@ class Link:
             found = file.version()
             if found.lineage != self.version.lineage:
                 return None
+            for user in self.forgotten:
+                forget_beside(self.path, user)
             if found != self.version:
                 fitted, _ = file.read()
                 unsaved = {user for batch in self.batches for user in batch.users}
@@ -82,14 +83,19 @@ def check_target(path: Path) -> None:
         )
 
 
-def replace(path: Path, fitted: Fitted) -> Version:
-    """Save a model in place of whichever one is there."""
+def replace(path: Path, fitted: Fitted, forgotten: Sequence[str] = ()) -> Version:
+    """Save a model in place of whichever one is there, and leave nothing of forgotten users beside it."""
     check_target(path)
+    for user in forgotten:
+        forget_beside(path, user)
     if _is_free(path):
         return _create(path, fitted)
     # Writing in place keeps the locks of other processes that have the file open, and they follow.
     with ModelFile(path) as file, file.transaction(write=True):
-        _keep_if_irreplaceable(path, file.read()[0], fitted)
+        old, _ = file.read()
+        for user in filter(old.knows, forgotten):
+            old.forget(user)
+        _keep_if_irreplaceable(path, old, fitted)
         path.chmod(0o600)
         return file.write(fitted)
 
@@ -100,7 +106,7 @@ def _is_free(path: Path) -> bool:
 
 def _create(path: Path, fitted: Fitted) -> Version:
     target = path.resolve()
-    descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=target.name + sidecars.DRAFT)
+    descriptor, name = tempfile.mkstemp(sidecars.UNFINISHED, target.name + sidecars.DRAFT, target.parent)
     os.close(descriptor)
     draft = Path(name)
     try:

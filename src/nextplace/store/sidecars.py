@@ -1,12 +1,16 @@
-"""The files that can lie beside a model. All may hold users' data, so `forget` visits each."""
+"""The files that can lie beside a model. All may hold users' data, so `forget` visits each.
 
-import shutil
+Names are matched in full, so that a user's own `model-checkpoints` or `model-draft-2` is never touched.
+"""
+
+import re
 from itertools import count
 from pathlib import Path
 
-DRAFT = "-draft-"
+DRAFT, UNFINISHED = "-draft-", ".part"
 _CHECKPOINT = "-checkpoint"
 _REPLACED = "-replaced-"
+_TEMPORARY = rf"\w+{re.escape(UNFINISHED)}"
 
 
 def checkpoint_of(model: Path) -> Path:
@@ -15,22 +19,19 @@ def checkpoint_of(model: Path) -> Path:
 
 
 def remove_checkpoint(model: Path) -> None:
-    for path in _found(model, _CHECKPOINT):
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
+    for path in _found(model, rf"{_CHECKPOINT}(\.{_TEMPORARY})?"):
+        path.unlink(missing_ok=True)
 
 
 def remove_drafts(model: Path) -> None:
-    """Remove what a process left behind when it was killed while first saving the model."""
-    for path in _found(model, DRAFT):
+    """Remove what a process left when it was killed while first saving the model, or a replaced one."""
+    for path in _found(model, rf"({_REPLACED}\d+)*{DRAFT}{_TEMPORARY}(-journal)?"):
         path.unlink(missing_ok=True)
 
 
 def replaced_models(model: Path) -> list[Path]:
     """Earlier models, kept because they held check-ins that their successors lacked."""
-    return [path for path in _found(model, _REPLACED) if path.name.rpartition("-")[2].isdigit()]
+    return _found(model, rf"{_REPLACED}\d+")
 
 
 def next_replaced(model: Path) -> Path:
@@ -44,5 +45,6 @@ def _beside(model: Path, ending: str) -> Path:
 
 
 def _found(model: Path, ending: str) -> list[Path]:
-    start = _beside(model, ending)
-    return sorted(path for path in start.parent.iterdir() if path.name.startswith(start.name))
+    model = model.resolve()
+    pattern = re.compile(re.escape(model.name) + ending)
+    return sorted(path for path in model.parent.iterdir() if pattern.fullmatch(path.name) and path.is_file())
