@@ -1,0 +1,141 @@
+"""What each group of evidence says of a candidate, in plain words. Empty if there is nothing true to say."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from nextplace.arrays import Bools, Floats, Ints
+from nextplace.models.counting import times
+from nextplace.models.ranker.columns import C
+from nextplace.models.ranker.habits import DETAILED_STEPS
+from nextplace.models.ranker.similarity import HOUR
+
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+PARTS_OF_DAY = ("morning", "afternoon", "evening", "night")
+DAWN, PART_STARTS = 4, (12, 17, 23)
+"""In hours. A night belongs to the day before it."""
+
+
+class Facts(NamedTuple):
+    """What a reason may say of one candidate.
+
+    Most evidence is faded or cut short, so numbers about the user are counted afresh from their history.
+    """
+
+    row: Floats
+    category: str
+    here: Bools  # by step of the history, like the next two
+    after_last: Bools
+    clocks: Ints  # in local seconds
+    last: str  # the name of the user's last place
+    crowd_sampled: bool  # whether only the latest of others' moves from there were counted
+    target: int | None  # in local seconds
+
+
+def _visits(facts: Facts) -> str:
+    clocks = facts.clocks[facts.here]
+    if not len(clocks):
+        return ""
+    if facts.here[-1]:
+        return "last seen here" + f", with {len(clocks):,} visits in all" * (len(clocks) > 1)
+    day = np.datetime64(int(clocks[-1]), "s").astype("datetime64[D]")
+    return f"came here {times(len(clocks))}, {'most recently ' * (len(clocks) > 1)}on {day}"
+
+
+def _moves(facts: Facts) -> str:
+    moves = int((facts.here & facts.after_last).sum())
+    return f"came {_after_last(facts, times(moves))}" if moves else ""
+
+
+def _after_last(facts: Facts, how_often: str) -> str:
+    return f"straight back here {how_often}" if facts.here[-1] else f"here {how_often} after {facts.last}"
+
+
+def _hours(facts: Facts) -> str:
+    clocks = facts.clocks[facts.here]
+    if len(clocks) < 2:
+        return ""
+    if facts.target is None:
+        return _at_hours(clocks, int(facts.clocks[-1]) // HOUR, 12)
+    day, part = _day_and_part(np.array(facts.target))
+    days, parts = _day_and_part(clocks)
+    dates = np.unique(days[((days - day) % 7 == 0) & (parts == part)])
+    if len(dates) >= max(3, len(clocks) / 4):
+        return f"usual on {WEEKDAYS[(day + 3) % 7]} {PARTS_OF_DAY[part]}s"
+    return _at_hours(clocks, facts.target // HOUR - 1, 3)
+
+
+def _day_and_part(clocks: Ints) -> tuple[Ints, Ints]:
+    day, hour = np.divmod(clocks // HOUR - DAWN, 24)
+    return day, np.searchsorted(PART_STARTS, hour + DAWN, "right")
+
+
+def _at_hours(clocks: Ints, first: int, hours: int) -> str:
+    """The visits in some hours of the day, with the span narrowed to those that have any."""
+    ahead = (clocks // HOUR - first) % 24
+    ahead = ahead[ahead < hours]
+    if len(ahead) < 2:
+        return ""
+    start, end = (first + ahead.min()) % 24, (first + ahead.max() + 1) % 24
+    return f"{len(ahead):,} visits between {start:02d}:00 and {end:02d}:00"
+
+
+def _crowd(facts: Facts) -> str:
+    if moves := int(facts.row[C.CROWD_MOVES]):
+        return f"others came {_after_last(facts, 'at least ' * facts.crowd_sampled + times(moves))}"
+    on_the_way = facts.row[C.CROWD_MOVES_LATER] + facts.row[C.CROWD_MOVES_BACK]
+    return f"others visit it along with {facts.last}" if on_the_way >= 0.2 and not facts.here[-1] else ""
+
+
+def _popularity(facts: Facts) -> str:
+    visits = int(facts.row[C.POPULARITY])
+    if facts.row[C.POPULARITY_DAY] >= 2 + 0.3 * facts.row[C.POPULARITY_MONTH]:
+        return "busy lately"
+    return f"visited {times(visits)} by others" if visits else ""
+
+
+def _friends(facts: Facts) -> str:
+    visits = int(max(facts.row[C.FRIENDS], facts.row[C.VISITED_BY_FRIENDS]))  # each counts only the latest
+    if visits > 1:
+        return f"friends came here at least {times(visits)}"
+    return "a friend came here" if visits else ""
+
+
+def _companions(facts: Facts) -> str:
+    if facts.row[C.COMPANIONS] >= 0.3:
+        return "someone who crossed paths with them came here"
+    similar = facts.row[C.SIMILAR] + facts.row[C.VISITED_BY_SIMILAR]
+    return "someone who goes to their places came here" if similar else ""
+
+
+def _geography(facts: Facts) -> str:
+    km = float(facts.row[C.KM_FROM_LAST])
+    if not facts.row[C.LOCATED] or facts.row[C.IS_LAST]:
+        return ""
+    if km > 2 and facts.row[C.OWN_ON_BLOCK] >= 1:
+        return "close to their usual places"
+    if km < 0.02:
+        return f"next to {facts.last}"
+    return f"{f'{round(km * 1000, -1):.0f} m' if km < 1 else f'{km:,.1f} km'} from {facts.last}"
+
+
+def _categories(facts: Facts) -> str:
+    others = int(facts.row[C.CATEGORY_PLACES]) - bool(facts.row[C.VISITS])
+    if others < 1:
+        return ""
+    count = "at least " * (len(facts.here) > DETAILED_STEPS) + f"{others:,}"
+    return f"has been to {count} other {facts.category} place{'s' * (others > 1)}"
+
+
+WORDING: dict[str, Callable[[Facts], str]] = {
+    "visits": _visits,
+    "moves": _moves,
+    "hours": _hours,
+    "crowd": _crowd,
+    "popularity": _popularity,
+    "friends": _friends,
+    "companions": _companions,
+    "geography": _geography,
+    "categories": _categories,
+}

@@ -1,0 +1,65 @@
+"""The ranker's reasons say only what the log bears out."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from logs import START, frame
+
+import nextplace
+from nextplace.models.ranker import reasons
+
+OFTEN = r"(once|twice|[\d,]+(?= times))(?: times)?"
+
+
+@pytest.fixture(autouse=True)
+def every_reason(monkeypatch):
+    """Whatever the weights think of them."""
+    monkeypatch.setattr(reasons, "effects", lambda _, __, slots: np.ones((len(slots), len(reasons.WORDING))))
+    monkeypatch.setattr(reasons, "MOST_REASONS", len(reasons.WORDING))
+
+
+def explained(rows, at=None):
+    table = nextplace.fit(rows, settings={"epochs": 0}).predict("u0", at, explain=True)
+    return dict(zip(table.place, table.reason, strict=True))
+
+
+def number(text):
+    return {"once": 1, "twice": 2}.get(text) or int(text.replace(",", ""))
+
+
+@pytest.mark.parametrize("at", [None, "2030-01-04 18:30", "2030-01-05 00:10"])
+def test_counts_dates_and_hours_are_those_of_a_long_history(at):
+    random = np.random.default_rng(0)
+    rows = frame(0, random.integers(0, 6, 1500), np.cumsum(random.uniform(1, 20, 1500)))
+    clock, last = rows.time + pd.Timedelta(hours=1), rows.place.iloc[-1]
+    for place, reason in explained(rows, at).items():
+        here = rows.place == place
+        if place == last:
+            assert f"last seen here, with {here.sum()} visits in all" in reason
+            moves = re.search(f"came straight back here {OFTEN}", reason)
+        else:
+            assert f"came here {here.sum()} times, most recently on {clock[here].max():%Y-%m-%d}" in reason
+            moves = re.search(f"came here {OFTEN} after c. {last}", reason)
+        assert number(moves[1]) == (here & (rows.place.shift() == last)).sum()
+        count, start, end = re.search(r"(\d+) visits between (\d+):00 and (\d+):00", reason).groups()
+        within = (clock[here].dt.hour - int(start)) % 24 < (int(end) - int(start)) % 24
+        assert number(count) == within.sum()
+
+
+def test_usual_takes_a_habit():
+    friday_evening, days = 4 * 24 + 10, np.arange(28)
+    assert (START + pd.Timedelta(hours=friday_evening)).day_name() == "Friday"
+    weekly, once = friday_evening + 168 * np.arange(4), [1, friday_evening + 3 * 168 + 0.2]
+    rows = pd.concat([frame(0, [1] * 4, weekly), frame(0, [2, 2], once), frame(0, [3] * 28, 24 * days + 6)])
+    said = explained(rows, "2024-04-05 19:00")
+    assert "usual on Friday evenings" in said["p1"]
+    assert not re.search("usual on|between", said["p2"] + said["p3"])
+
+
+@pytest.mark.parametrize(("others", "count"), [(20, "20"), (200, "at least 159")])
+def test_a_count_of_only_the_latest_moves_says_so(others, count):
+    crowd = frame(np.repeat(np.arange(others) + 1, 2), [0, 1] * others, np.arange(2 * others))
+    said = explained(pd.concat([crowd, frame(0, [0], [500])]))
+    assert f"others came here {count} times after c0 p0" in said["p1"]
