@@ -110,6 +110,7 @@ def test_sweeps_reach_the_model_and_survive_values_that_leave_no_case(fits):
     sparse = ROWS.assign(time=ROWS.time[0] + (ROWS.time - ROWS.time[0]) * 6)
     result = reproduce("mactp", {"city": sparse}, only=["sweeps"], settings=UNFILTERED)
     assert {cell.settings["hour_gap"] for cell in fits if cell.model == "mactp"} == {36, 48, 60, 72}
+    assert sum(cell.model == "mactp" for cell in fits) < 9  # the defaults belong to both sweeps
     gaps, lengths = (table.frame for table in result.tables()[1:])
     assert gaps.cases["48"] == lengths.cases["2"] != "0" and lengths.cases["10"] == "0"
     assert {"Acc@10", "Acc@50", "NDCG@30"} < set(gaps.columns)

@@ -43,10 +43,13 @@ def reproduce(
     from nextplace import on_ray
     from nextplace.evaluation.papers.plans import plan_for
     from nextplace.evaluation.papers.reproduce import reproduce as run
+    from nextplace.models.neural.hardware import choose_device
     from nextplace.progress import notice
     from nextplace.writing import replacing
 
     folder = output or Path(f"reproduce-{plan_for(paper).model}")
+    if ray is None:  # A cluster may have devices that this machine lacks.
+        choose_device(device)
     names = [_stem(file) for file in files]
     if len(set(names)) < len(names):
         raise NextplaceError("Each FILE is a data set, known by its name, and two have the same. Rename one.")

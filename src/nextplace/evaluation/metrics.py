@@ -22,12 +22,12 @@ def hits(rank: Ints, k: int) -> Floats:
     return np.asarray((rank != MISS) & (rank <= k), np.float64)
 
 
-def scores(rank: Ints) -> dict[str, Floats]:
+def scores(rank: Ints, cutoffs: tuple[int, ...] = CUTOFFS) -> dict[str, Floats]:
     """Every metric, case by case. With one right answer, NDCG is the discount at its rank."""
     safe = np.maximum(rank, 1)
     return {
-        **{f"acc@{k}": hits(rank, k) for k in CUTOFFS},
-        **{f"ndcg@{k}": hits(rank, k) / np.log2(safe + 1) for k in CUTOFFS},
+        **{f"acc@{k}": hits(rank, k) for k in cutoffs},
+        **{f"ndcg@{k}": hits(rank, k) / np.log2(safe + 1) for k in cutoffs},
         "mrr": hits(rank, DEPTH) / safe,
     }
 

@@ -52,7 +52,8 @@ def digest_of(checkins: Checkins) -> str:
 
 def key_of(data: str, protocol: str, rules: Settings, cell: Cell) -> str:
     job = [version("nextplace"), data, protocol, rules.model_dump(), cell.model, cell.settings, cell.seed]
-    return f"{cell.model}-{hashlib.sha256(json.dumps(job, sort_keys=True).encode()).hexdigest()[:20]}"
+    text = json.dumps(json.loads(json.dumps(job), parse_int=float), sort_keys=True)  # 48 and 48.0 are one job
+    return f"{cell.model}-{hashlib.sha256(text.encode()).hexdigest()[:20]}"
 
 
 class Shelf:

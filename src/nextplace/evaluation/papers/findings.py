@@ -3,10 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
 from nextplace.arrays import Ints
-from nextplace.evaluation.metrics import hits
+from nextplace.evaluation.metrics import scores
 from nextplace.evaluation.papers.cells import Answers
 from nextplace.evaluation.papers.plans import Row
 from nextplace.evaluation.papers.published import Published
@@ -41,10 +39,8 @@ class DataSet:
 
 def measure(rank: Ints, metric: str) -> float:
     """`acc@k` or `ndcg@k`, for any k up to the lists' length."""
-    kind, _, k = metric.partition("@")
-    discount = np.log2(np.maximum(rank, 1) + 1) if kind == "ndcg" else 1
-    return float((hits(rank, int(k)) / discount).mean())
+    return float(scores(rank, (int(metric.partition("@")[2]),))[metric].mean())
 
 
 def title(metric: str) -> str:
-    return metric.replace("acc", "Acc").replace("ndcg", "NDCG").replace("mrr", "MRR")
+    return metric.replace("acc", "Acc").replace("ndcg", "NDCG")

@@ -80,6 +80,8 @@ def reproduce(
         data_set, digest = _describe(name, plan, split), cells.digest_of(checkins)
         result.data_sets.append(data_set)
         wanted = [job for job in jobs if data_set.statistics["friendships"] or not job[0].needs_friends]
+        if len(wanted) < len(jobs):
+            notice(printable(f"No social ablation on {name}: it has no friendships among the users kept."))
         for swept in dict.fromkeys(row.swept for row, _ in wanted):
             values = routed[PROTOCOL] | dict([swept] if swept else [])
             rules = protocol_named(paper).settings_type.parse(values, paper)
