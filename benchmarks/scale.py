@@ -14,8 +14,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-# Many simulated places are never visited, so more are asked for than Gowalla's 1.28 million.
-GOWALLA = {"--users": 107_000, "--places": 2_900_000, "--checkins": 6_400_000}
+GOWALLA = {"--users": 107_000, "--places": 1_280_000, "--checkins": 6_400_000}
 COMMAND = Path(sys.executable).with_name("nextplace")
 
 
@@ -33,12 +32,15 @@ def timed(title: str, *arguments: object) -> None:
     print(f"| {title} | {wall:.2f} s | {cpu:.1f} CPU s | {gigabytes:.2f} GB |", flush=True)
 
 
-def lengthen_tail(log: Path) -> None:
-    """Merge the busiest users in threes and the busiest places in sixes, as in a real network's tail."""
+def lengthen_tail(log: Path, places: int) -> None:
+    """Merge the busiest users in threes and the busiest places in twelves, and add places visited once."""
+    import numpy as np
     import pandas as pd
 
     rows = pd.read_parquet(log)
-    for column, merged in (("user", 3), ("place", 6)):
+    once = np.random.default_rng(0).choice(len(rows), places - rows.place.nunique(), replace=False)
+    rows.loc[once, "place"] = [f"once{row}" for row in once]
+    for column, merged in (("user", 3), ("place", 12)):
         busiest = rows[column].value_counts().index[: 3 * merged]
         for first in range(3):
             rows.loc[rows[column].isin(busiest[first::3]), column] = busiest[first]
@@ -68,7 +70,7 @@ def main() -> None:
         if not log.exists():
             timed("simulate", COMMAND, "simulate", "-o", log, "--friends-out", friends, *sizes)
             with ProcessPoolExecutor(1) as apart:  # so that its memory is not counted below
-                apart.submit(lengthen_tail, log).result()
+                apart.submit(lengthen_tail, log, int(GOWALLA["--places"] * options.share)).result()
         source = [log, "--friends", friends]
     timed("--help", COMMAND, "--help")
     timed("fit --set epochs=0", COMMAND, "fit", *source, "-o", model, "--set", "epochs=0")

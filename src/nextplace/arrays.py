@@ -22,6 +22,14 @@ def spans(starts: Ints, sizes: Ints) -> Ints:
     return indices
 
 
+def grouped(keys: Ints) -> Ints:
+    """A stable argsort of non-negative 32-bit keys. Sorting them packed with their positions is far faster."""
+    packed = keys.astype(np.int64) << 32 | np.arange(len(keys))
+    packed.sort()
+    packed &= 0xFFFFFFFF
+    return packed
+
+
 def renumbering(kept: Bools) -> Ints:
     """Old code -> new code once the others are removed. Index it with UNKNOWN and get UNKNOWN."""
     return np.append(np.where(kept, np.cumsum(kept) - 1, UNKNOWN), UNKNOWN).astype(np.int32)
@@ -31,6 +39,8 @@ def extended(array: NDArray[Any], size: int, fill: Any = 0) -> NDArray[Any]:
     """The array with room for `size` entries. Room grows by half, so appending is amortised O(1)."""
     if size <= len(array):
         return array
-    larger = np.full((size + size // 2, *array.shape[1:]), fill, array.dtype)
+    larger = np.zeros((size + size // 2, *array.shape[1:]), array.dtype)  # untouched zeros take no memory
+    if fill != 0:
+        larger[len(array) :] = fill
     larger[: len(array)] = array
     return larger

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from nextplace.arrays import Bools, Ints, Texts, renumbering
+from nextplace.arrays import Bools, Ints, Texts, grouped, renumbering
 from nextplace.places import ALWAYS, NEVER, Columns, Places, coded
 
 DUPLICATE = "duplicate of user, place and time"
@@ -100,7 +100,7 @@ class Checkins:
 
     def previous_rows(self) -> Ints:
         """For each row, the same user's row before it, or -1."""
-        order = np.argsort(self.user, kind="stable")
+        order = grouped(self.user)
         follows = self.user[order[1:]] == self.user[order[:-1]]
         previous = np.full(len(self), -1)
         previous[order[1:][follows]] = order[:-1][follows]

@@ -12,14 +12,14 @@ from nextplace.log.index import Index
 from nextplace.log.postings import Lists, Postings, first_at_least, visible
 from nextplace.log.queries import NO_TIME, Queries, Visits
 from nextplace.log.stamps import END, ROW_BITS, ROW_MASK, stamps
-from nextplace.places import ALWAYS, Places
+from nextplace.places import Places
 
 
 class Log:
     """Rows keep the number that they arrived with; those of the first `Checkins` keep theirs.
 
-    Appending costs time in proportion to the batch, however late its rows. Do not append while another thread
-    reads.
+    Appending rows costs time in proportion to the batch, however late they are. A new position also copies
+    the grid, and new friendships rebuild their lists. Do not append while another thread reads.
     """
 
     def __init__(self, checkins: Checkins) -> None:
@@ -193,7 +193,7 @@ class Log:
         if size > ROW_MASK:
             raise NextplaceError(f"A log holds at most {ROW_MASK:,} check-ins. Split it by region or period.")
         self._user, self._place = extended(self._user, size), extended(self._place, size)
-        self._time, self._offset = extended(self._time, size, ALWAYS), extended(self._offset, size)
+        self._time, self._offset = extended(self._time, size), extended(self._offset, size)
         self._preceding = extended(self._preceding, size, END)
         self._following = extended(self._following, size, END)
         self._user[first:size], self._place[first:size] = user, place

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextplace.arrays import Ints, extended, spans
+from nextplace.arrays import Ints, extended, grouped, spans
 from nextplace.compiled import kernel, subroutine
 
 
@@ -45,7 +45,7 @@ class Postings:
 
     def add(self, keys: Ints, stamps: Ints) -> None:
         """Add stamps, given in rising order, to the lists of their keys."""
-        order = np.argsort(keys, kind="stable")
+        order = grouped(keys)
         touched, counts = np.unique(keys, return_counts=True)
         self._make_room(touched, self.lists.size[touched] + counts)
         _merge(self.lists, touched.astype(np.int64), counts, stamps[order])

@@ -68,14 +68,14 @@ def load_scorer(path: Path) -> Arrays:
         raise NextplaceError(
             f"pretrained must be true, false or a scorer's file, not {path}: {error}."
         ) from None
-    if path != PRETRAINED and _shapes(weights) != _shapes(load_file(PRETRAINED)):
+    if path != PRETRAINED and shapes(weights) != shapes(load_file(PRETRAINED)):
         raise NextplaceError(
             f"{path} is not a scorer for this release. Rebuild it with benchmarks/pretrain.py."
         )
     return {name: values.astype(np.float32) for name, values in weights.items()}
 
 
-def _shapes(weights: Arrays) -> dict[str, tuple[int, ...]]:
+def shapes(weights: Arrays) -> dict[str, tuple[int, ...]]:
     return {name: values.shape for name, values in weights.items()}
 
 

@@ -6,13 +6,14 @@ import numpy as np
 
 from nextplace.arrays import UNKNOWN, Arrays, Floats
 from nextplace.compiled import in_batches
+from nextplace.errors import NextplaceError
 from nextplace.log import Log, Queries
 from nextplace.models.contract import EVERYWHERE, Model, Ranking, Scope, Training
 from nextplace.models.popularity import most_visited
-from nextplace.models.ranker.calibration import calibrated
+from nextplace.models.ranker.calibration import NEUTRAL, calibrated
 from nextplace.models.ranker.cases import BATCH
 from nextplace.models.ranker.evidence import CANDIDATES, Evidence, gather
-from nextplace.models.ranker.fitting import RankerSettings, fitted_weights
+from nextplace.models.ranker.fitting import PRETRAINED, RankerSettings, fitted_weights, load_scorer, shapes
 from nextplace.models.ranker.reasons import reasons
 from nextplace.models.ranker.scorer import Inputs, forward, log_sum_exp
 
@@ -57,6 +58,8 @@ class Ranker(Model[RankerSettings]):
         return self._weights
 
     def restore(self, arrays: Arrays) -> None:
+        if shapes(arrays) != shapes(load_scorer(PRETRAINED) | {"calibration": NEUTRAL}):
+            raise NextplaceError("The saved weights are not those of this ranker. Fit the model again.")
         self._weights = arrays
 
     def _best(self, log: Log, evidence: Evidence, k: int) -> Ranking:
