@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from nextplace.geo import points_km
 from nextplace.models.baselines.tiles import Geography, transformer_layers
+from nextplace.models.mactp.blocks import positions
 from nextplace.models.neural import (
     AS_PUBLISHED,
     Batch,
@@ -87,7 +88,7 @@ class GeosanNetwork(SampledNetwork[GeosanSettings]):
 
     def encode(self, batch: Batch) -> State:
         inputs = self.embed(batch.place, batch.point) * self.width**0.5
-        steps = self.dropout(inputs + sinusoids(batch.steps, self.width))
+        steps = self.dropout(inputs + positions(len(batch.steps), self.width, inputs.device))
         for layer in self.layers:
             steps = layer(steps, src_mask=batch.steps > batch.steps[:, None])
         if not self.settings.decoder:
@@ -137,11 +138,6 @@ class GeosanNetwork(SampledNetwork[GeosanSettings]):
 def importance(scores: Tensor, log_chance: Tensor, temperature: float) -> Tensor:
     """Each negative's weight in the loss."""
     return (scores / temperature - log_chance).softmax(-1)
-
-
-def sinusoids(steps: Tensor, width: int) -> Tensor:
-    axis = torch.arange(width, device=steps.device)
-    return torch.sin(steps[:, None] / 10_000 ** (axis // 2 * 2 / width) + axis % 2 * torch.pi / 2)
 
 
 class Geosan(NeuralModel[GeosanSettings]):
