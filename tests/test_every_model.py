@@ -5,11 +5,11 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from logs import friends, rounds, wandering
+from quick_settings import QUICK
 
 import nextplace
-from logs import friends, rounds, wandering
 from nextplace.models import MODELS
-from quick_settings import QUICK
 
 pytestmark = pytest.mark.parametrize("name", MODELS)
 

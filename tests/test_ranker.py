@@ -171,3 +171,10 @@ def test_calibration_recovers_a_planted_distortion():
     scores = random.normal(0, 2, (20_000, 6))
     answer = (0.7 * scores + [0, 0, 0, 0, 0, 0.5] + random.gumbel(size=scores.shape)).argmax(axis=1)
     assert list(fit_calibration(scores, answer)) == pytest.approx([0.7, 0.5], abs=0.06)
+
+
+def test_a_long_history_does_not_crowd_out_the_nearest_new_place():
+    own = frame(0, np.tile(np.arange(300), 3), np.arange(900))
+    miles_off = frame(1, [330], [0])
+    log = Log(nextplace.read(pd.concat([miles_off, own, frame(0, [0], [900])])))
+    assert by_place(log, gather(log, log.ask_before(np.array([901]), False))).NEAREST_NEW["p330"] == 1

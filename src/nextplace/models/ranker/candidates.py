@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from nextplace.arrays import Floats
 from nextplace.compiled import subroutine
 from nextplace.log.index import Index
@@ -9,8 +11,36 @@ from nextplace.log.postings import visible
 from nextplace.models.ranker.columns import C
 from nextplace.models.ranker.habits import slot_back
 from nextplace.models.ranker.moment import Moment
-from nextplace.models.ranker.similarity import HOUR, fading, squared_km
+from nextplace.models.ranker.similarity import fading, squared_km
 from nextplace.models.ranker.workspace import NO_SLOT, Workspace, used
+
+# Mixture weights: rounded maximum-likelihood estimates on the training parts of the public sets.
+OWN = {
+    C.VISITS: 0.13,
+    C.VISITS_MANY_STEPS: 0.06,
+    C.VISITS_MONTH: 0.03,
+    C.MOVES_FROM_NEARBY: 0.3,
+    C.AT_HOUR_AND_DAY_TYPE: 0.3,
+}
+OTHERS = {
+    C.CROWD_MOVES_GAP: 0.1,
+    C.CROWD_MOVES_LATER: 0.02,
+    C.CROWD_MOVES_BACK: 0.05,
+    C.CROWD_MOVES_FROM_EARLIER: 0.02,
+    C.CROWD_MOVES_FROM_NEARBY: 0.07,
+    C.FRIENDS: 0.03,
+    C.FRIENDS_NOW: 0.02,
+    C.COMPANIONS: 0.14,
+    C.COMPANIONS_NOW: 0.7,
+    C.REGION_SHARE: 0.02,
+    C.NEAREST_NEW: 0.03,
+}
+APPEAL = (0.08, 0.08, 0.13, 0.03)
+"""Popular places: on the block, in the district, around the usual place, and anywhere."""
+
+COLUMNS = np.array([*OWN, *OTHERS])
+WEIGHTS = np.array([*OWN.values(), *OTHERS.values(), *APPEAL])
+TERMS, OWN_TERMS = len(WEIGHTS), len(OWN)
 
 
 @subroutine
@@ -28,38 +58,36 @@ def locate(index: Index, strange_points: Floats, moment: Moment, work: Workspace
 
 
 @subroutine
-def prior(moment: Moment, work: Workspace, slot: int, usual: int) -> float:
-    sums, last = work.pool.sums, slot_back(moment, work, 0)
-    appeal = math.sqrt(work.popularity[slot] + 0.5) * (1 + sums[slot, C.REGION_SHARE])
-    if last == NO_SLOT:
-        return float(1e-3 * appeal)
-    km, km_from_usual = (
-        math.sqrt(squared_km(work.point, slot, work.point, last)),
-        math.sqrt(squared_km(work.point, slot, work.point, usual)),
-    )
-    lingering = 0.5 if moment.gap < 0 else 0.1 + fading(moment.gap, 4.0 * HOUR)
-    reach = 0.1 + 0.9 / (1 + km / 30)
-    own = (
-        sums[slot, C.VISITS_MANY_STEPS]
-        + 0.1 * sums[slot, C.VISITS_MONTH]
-        + 0.02 * sums[slot, C.VISITS]
-        + sums[slot, C.MOVES_FROM_NEARBY]
-        + sums[slot, C.AT_HOUR_AND_DAY_TYPE]
-    )
-    paths = (
-        sums[slot, C.CROWD_MOVES_GAP]
-        + 0.1 * sums[slot, C.CROWD_MOVES]
-        + 0.3 * (sums[slot, C.CROWD_MOVES_LATER] + sums[slot, C.CROWD_MOVES_BACK])
-        + 0.2 * (sums[slot, C.CROWD_MOVES_FROM_EARLIER] + sums[slot, C.CROWD_MOVES_FROM_NEARBY])
-    )
-    social = (
-        0.03 * sums[slot, C.FRIENDS]
-        + sums[slot, C.FRIENDS_NOW]
-        + sums[slot, C.REGION_MINUTES]
-        + 0.1 * (sums[slot, C.COMPANIONS] + sums[slot, C.SIMILAR])
-        + sums[slot, C.COMPANIONS_NOW]
-    )
-    around = appeal * (
-        lingering * 0.3 / (1 + km / 0.15) + 0.01 / (1 + km / 3) + 0.01 / (1 + km_from_usual / 2)
-    )
-    return float(reach * (own + 0.15 * paths + 0.4 * social) + 0.5 * around + 1e-5 * appeal)
+def guess(moment: Moment, work: Workspace, retrieved: int, usual: int, exploring: float) -> None:
+    """Put a rough chance for every place of the pool in `work.keys`.
+
+    It is a mixture of the sources' shares, so a long history cannot crowd out new places. Shares are of the
+    places retrieved, so those that a scope adds change nothing.
+    """
+    sums, terms, totals, last = work.pool.sums, work.terms, work.spare, slot_back(moment, work, 0)
+    for term in range(TERMS):
+        totals[term] = 1
+    for slot in range(used(work.pool)):
+        km = km_from_usual = 0.0
+        if last != NO_SLOT:
+            km = math.sqrt(squared_km(work.point, slot, work.point, last))
+            km_from_usual = math.sqrt(squared_km(work.point, slot, work.point, usual))
+        appeal = math.sqrt((work.popularity[slot] + 0.5) * (1 + sums[slot, C.REGION_SHARE]))
+        reach = 0.05 + 0.95 / (1 + km / 20)
+        for term in range(len(COLUMNS)):
+            terms[slot, term] = reach * sums[slot, COLUMNS[term]]
+        terms[slot, TERMS - 4] = appeal * fading(km, 0.15)
+        terms[slot, TERMS - 3] = appeal * fading(km, 2.0)
+        terms[slot, TERMS - 2] = appeal * fading(km_from_usual, 2.0)
+        terms[slot, TERMS - 1] = appeal
+        for term in range(TERMS if slot < retrieved else 0):
+            totals[term] += terms[slot, term]
+
+    for term in range(TERMS):
+        mood = 1.1 - exploring if term < OWN_TERMS else 1.5 * (0.1 + exploring)
+        totals[term] = mood * WEIGHTS[term] / totals[term]
+    for slot in range(used(work.pool)):
+        chance = 0.0
+        for term in range(TERMS):
+            chance += totals[term] * terms[slot, term]
+        work.keys[slot] = chance

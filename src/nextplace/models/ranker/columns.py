@@ -62,6 +62,7 @@ class C(Column):
     CROWD_MOVES_FROM_NEARBY = auto()
     REGION_SHARE = auto()  # among the latest check-ins around here
     REGION_MINUTES = auto()
+    NEAREST_NEW = auto()  # 1 / its rank by distance from the last place, among places new to the user
     # Visits by friends, by companions (who check in with the user), and by people who go to the same places
     FRIENDS = auto()
     FRIENDS_MINUTES = auto()
@@ -168,6 +169,6 @@ GROUPS = {
     "popularity": (C.REGION_SHARE, C.REGION_MINUTES, *_between(C.POPULARITY, C.ARRIVALS_AFTER_GAP)),
     "friends": (*_between(C.FRIENDS, C.FRIENDS_RECENT), C.VISITED_BY_FRIENDS),
     "companions": (*_between(C.COMPANIONS, C.SIMILAR), C.VISITED_BY_SIMILAR),
-    "geography": _between(C.LOCATED, C.ONWARD),
+    "geography": (C.NEAREST_NEW, *_between(C.LOCATED, C.ONWARD)),
     "categories": _between(C.SAME_CATEGORY, C.CATEGORY_CROWD_MOVES),
 }

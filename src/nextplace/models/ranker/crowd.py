@@ -96,6 +96,8 @@ def tally_surroundings(
             place,
             w.untied(1 / (1 + math.sqrt(squared) / 0.3), index.tiebreak[place]),
         )
+    if is_last:
+        _rank_new_neighbours(work, found)
     region, closest = UNKNOWN, 0.0
     for i in range(select(work.keys, work.spare, found, NEIGHBOURS_FOLLOWED, work.chosen)):
         place, closeness = work.items[work.chosen[i]], work.keys[work.chosen[i]]
@@ -117,6 +119,20 @@ def tally_latest(index: Index, moment: Moment, work: Workspace, lists: Lists, ke
             age = float(moment.now - (lists.stamps[at] >> ROW_BITS))
             work.pool.sums[slot, C.REGION_SHARE] += 1
             work.pool.sums[slot, C.REGION_MINUTES] += fading(age, 10.0 * MINUTE)
+
+
+@subroutine
+def _rank_new_neighbours(work: Workspace, found: int) -> None:
+    """Rank matters where distance does not: in a suburb, the nearest place may be a mile off."""
+    sums = work.pool.sums
+    for i in range(found):
+        work.spare[i] = work.keys[i] * (sums[find(work.pool, work.items[i]), C.VISITS] == 0)
+    for i in range(found):
+        rank = 0
+        for other in range(found):
+            rank += work.spare[other] >= work.spare[i]
+        if work.spare[i]:
+            sums[find(work.pool, work.items[i]), C.NEAREST_NEW] = 1 / rank
 
 
 @subroutine

@@ -12,7 +12,7 @@ from nextplace.log.index import Index
 from nextplace.models.contract import EVERYWHERE, Scope
 from nextplace.models.ranker import crowd, describe, social
 from nextplace.models.ranker import workspace as w
-from nextplace.models.ranker.candidates import locate, prior
+from nextplace.models.ranker.candidates import TERMS, guess, locate
 from nextplace.models.ranker.columns import CANDIDATE_COLUMNS, QUERY_COLUMNS, TALLIES, C, Q
 from nextplace.models.ranker.habits import list_own_places, slot_back, tally_habits
 from nextplace.models.ranker.moment import Moment, moment_of
@@ -43,6 +43,7 @@ def gather(
         people=social.STRANGERS_MET + int(index.friends.size[queries.user].max(initial=0)),
         steps=steps + 1,
         anchors=describe.ANCHORS,
+        terms=TERMS,
     )
     evidence = Evidence(
         np.full(shape, UNKNOWN, np.int32),
@@ -107,10 +108,11 @@ def _gather(
             if place != UNKNOWN:
                 slot_for(pool, int(place))
         locate(index, strange_points, moment, work, retrieved)
+        guess(moment, work, retrieved, usual, query[Q.EXPLORING_AFTER_GAP])
         for slot in range(used(pool)):
             place = pool.code[slot]
             tiebreak = index.tiebreak[place] if place < index.places else 0
-            work.keys[slot] = untied(prior(moment, work, slot, usual), tiebreak)
+            work.keys[slot] = untied(work.keys[slot], tiebreak)
             work.allowed[slot] = not only_offered
         for place in offer:
             if place != UNKNOWN:

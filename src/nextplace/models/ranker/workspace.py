@@ -29,10 +29,11 @@ class Workspace(NamedTuple):
     pool: Table  # possible candidates, the user's own places first
     people: Table
     kinds: Table  # categories
-    point: Floats  # by slot of the pool, like the next three
+    point: Floats  # by slot of the pool, like the next four
     own: Ints
     popularity: Ints
     allowed: Bools
+    terms: Floats  # of the guess that chooses candidates
     step_slot: Ints  # by step of the history
     absence: Ints  # by step: the time since the same place's last visit, or -1
     # For `select`
@@ -43,7 +44,7 @@ class Workspace(NamedTuple):
     anchors: Floats  # [6, n]: the position and three weights of the user's main places
 
 
-def workspace(places: int, people: int, steps: int, anchors: int) -> Workspace:
+def workspace(places: int, people: int, steps: int, anchors: int, terms: int) -> Workspace:
     most = max(places, people)
     return Workspace(
         pool=_table(places, TALLIES),
@@ -53,6 +54,7 @@ def workspace(places: int, people: int, steps: int, anchors: int) -> Workspace:
         own=np.empty((steps, 4), np.int64),
         popularity=np.empty(places, np.int64),
         allowed=np.empty(places, bool),
+        terms=np.empty((places, terms), np.float32),
         step_slot=np.empty(steps, np.int64),
         absence=np.empty(steps, np.int64),
         keys=np.empty(most),
