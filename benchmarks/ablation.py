@@ -2,7 +2,7 @@
 
 python benchmarks/ablation.py DATA [--cases N]
 
-For each group, one scorer is trained from random weights on all the sets without it. Candidates stay the same.
+For each group, a scorer is trained from random weights on all sets without it. Candidates stay the same.
 Only training and validation parts are used. It keeps its evidence in memory: about 50 KB a case.
 """
 

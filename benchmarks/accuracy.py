@@ -80,7 +80,7 @@ def nearest_ranks(split: Split, time_known: bool) -> np.ndarray:
 
 
 def small(options, settings: dict) -> Iterator[dict]:
-    """The last rows of each set, and each of its 20 most recently active users with 100 to 1,000 rows, alone."""
+    """The last rows of each set, and each of its 20 last active users with 100 to 1,000 rows, alone."""
     for name in options.sets:
         log = load(options.data, name)
         if options.validation:

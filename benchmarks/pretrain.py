@@ -89,7 +89,7 @@ def mixed(logs: Sequence[Checkins], steps: int, random: np.random.Generator) -> 
 
 
 def muon(weights: list[torch.Tensor]) -> list[torch.optim.Optimizer]:
-    """Muon reaches in one pass what Adam does in three. It needs PyTorch 2.9, and is slow without bfloat16."""
+    """Muon gets as far in one pass as Adam in three. It needs PyTorch 2.9, and is slow without bfloat16."""
     matrices = [weight for weight in weights if weight.ndim == 2 and weight.shape[1] > 1]
     rest = [weight for weight in weights if not any(weight is matrix for matrix in matrices)]
     return [torch.optim.Muon(matrices, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"), *adam(rest)]

@@ -1,4 +1,4 @@
-"""The public data sets that the ranker's benchmarks use. A folder holds NAME.csv.gz and NAME-friends.csv.gz."""
+"""The public data sets of the ranker's benchmarks. A folder holds NAME.csv.gz and NAME-friends.csv.gz."""
 
 import argparse
 from functools import cache

@@ -23,7 +23,7 @@ def spans(starts: Ints, sizes: Ints) -> Ints:
 
 
 def grouped(keys: Ints) -> Ints:
-    """A stable argsort of non-negative 32-bit keys. Sorting them packed with their positions is far faster."""
+    """A stable argsort of non-negative 32-bit keys. Sorting them packed with their positions is faster."""
     packed = keys.astype(np.int64) << 32 | np.arange(len(keys))
     packed.sort()
     packed &= 0xFFFFFFFF

@@ -65,8 +65,8 @@ def forward(w: Mapping[str, Tensor], inputs: Inputs, op: Operations = NUMPY) -> 
     """The scores of the candidates, [queries, candidates], and of "somewhere else", [queries, 1].
 
     The query rescales the first layer. A first score then says which candidates matter, and their weighted
-    mean becomes context for the second layer, so each candidate is judged against its rivals. Extra candidates
-    are scored but not averaged, so they change no other score.
+    mean becomes context for the second layer, so each candidate is judged against its rivals. Extra
+    candidates are scored but not averaged, so they change no other score.
     """
     size, count, _ = inputs.candidate.shape
     query = op.silu((inputs.query - w["query_mean"]) * w["query_scale"] @ w["query"] + w["query_bias"])
