@@ -11,7 +11,7 @@ from time import perf_counter
 
 import nextplace
 
-city = nextplace.simulate(users=16_000, places=300_000, checkins=1_000_000)
+city = nextplace.simulate(users=22_000, places=400_000, checkins=1_300_000)
 started = perf_counter()
 predictor = nextplace.fit(city, model=sys.argv[1], settings={"max_seconds": 20})
 fitted = perf_counter()
