@@ -15,6 +15,7 @@ from nextplace.models.contract import Settings, Training
 from nextplace.models.ranker.calibration import NEUTRAL, fit_calibration, log_loss
 from nextplace.models.ranker.cases import BATCH, batches, syllabus
 from nextplace.models.ranker.scorer import forward, fresh_weights
+from nextplace.progress import notice
 
 PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
 LEAST_TO_VALIDATE, MOST_TO_VALIDATE = 100, 6000
@@ -53,6 +54,8 @@ def fitted_weights(training: Training, settings: RankerSettings) -> Arrays:
         if count and can_validate:
             end = _trained(start, training, min(count, settings.max_cases), settings.learning_rate, random)
             choices += [{name: (start[name] + end[name]) / 2 for name in start}, end]
+        elif count and "epochs" in settings.model_fields_set:
+            notice("The log is too short to validate training on, so the pretrained scorer is kept as it is.")
     if not count or not can_validate:
         return choices[0] | {"calibration": NEUTRAL}
     scores, answer = _validation_scores(choices, training, random)
