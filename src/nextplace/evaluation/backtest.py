@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nextplace.arrays import grouped
 from nextplace.errors import NextplaceError
 from nextplace.evaluation.exchange import import_answers
 from nextplace.evaluation.metrics import DEPTH, ranks_of
@@ -136,7 +137,7 @@ def answer(model: Model[Any], split: Split, time_known: bool = False, new_only: 
     probability = np.zeros(len(split.cases))
     started = perf_counter()
     # A user's cases go together, so that their history is gathered once.
-    by_user = np.argsort(log.user[split.cases], kind="stable")
+    by_user = grouped(log.user[split.cases])
     with progress("Backtesting", len(by_user)) as advance:
         for batch in np.split(by_user, range(BATCH, len(by_user), BATCH)):
             rows = split.cases[batch]

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nextplace.arrays import UNKNOWN, Ints, Texts
+from nextplace.arrays import UNKNOWN, Ints, Texts, grouped
 from nextplace.errors import NextplaceError
 from nextplace.evaluation.lists import Scorer
 from nextplace.evaluation.outcome import Outcome
@@ -70,7 +70,7 @@ def _questions(split: Split, observe: Any) -> Iterator[tuple[int, Question]]:
     """Questions in the order in which they were asked, so that remembering one never helps with another."""
     log = split.checkins
     queries = split.queries()
-    by_user = np.argsort(log.user, kind="stable")
+    by_user = grouped(log.user)
     first = np.searchsorted(log.user[by_user], queries.user)
     unseen = np.flatnonzero(~(split.train | split.validation))
     visible, observed = np.searchsorted(stamps(log.time[unseen], unseen), queries.as_of), 0

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from nextplace.arrays import Bools, Ints
+from nextplace.arrays import Ints, grouped
 from nextplace.checkins import Checkins
 from nextplace.errors import NextplaceError
 from nextplace.evaluation.filters import frequent, keep
@@ -43,7 +44,8 @@ def getnext(checkins: Checkins, settings: Settings, seed: int) -> Split:
     if checkins.time[part != TEST].max(initial=0) > checkins.time[part == TEST].min(initial=2**62):
         notes = ("The file's split is not by time, so weights see visits later than some cases.",)
 
-    targets, last = ~_first_of_each(session), _first_of_each(session[::-1])[::-1]
+    sessions = pd.Index(session)
+    targets, last = sessions.duplicated(), ~sessions.duplicated(keep="last")
     learned = targets & (part == TRAIN)
     known = np.isin(checkins.user, checkins.user[learned]) & np.isin(checkins.place, checkins.place[learned])
     asked = targets & last & (part == TEST)
@@ -73,16 +75,10 @@ def _sessions(checkins: Checkins, part: Ints) -> Ints:
     if "session" in checkins.labels:
         session = checkins.labels["session"].codes.astype(np.int64)
     else:
-        previous, order = checkins.previous_rows(), np.argsort(checkins.user, kind="stable")
+        previous, order = checkins.previous_rows(), grouped(checkins.user)
         session = np.empty(len(checkins), np.int64)
         session[order] = np.cumsum((checkins.time - checkins.time[previous] > DAY)[order])
     return np.unique((session * len(checkins.users) + checkins.user) * 3 + part, return_inverse=True)[1]
-
-
-def _first_of_each(group: Ints) -> Bools:
-    first = np.zeros(len(group), bool)
-    first[np.unique(group, return_index=True)[1]] = True
-    return first
 
 
 class Protocol(NamedTuple):

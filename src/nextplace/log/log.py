@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nextplace.arrays import UNKNOWN, Bools, Ints, extended
+from nextplace.arrays import UNKNOWN, Bools, Ints, extended, grouped
 from nextplace.checkins import Checkins, friendships
 from nextplace.compiled import kernel
 from nextplace.errors import NextplaceError
@@ -183,7 +183,7 @@ class Log:
     def _befriend(self, pairs: Ints) -> None:
         self._pairs = friendships(np.concatenate([self._pairs, pairs]))
         user, friend = np.concatenate([self._pairs, self._pairs[:, ::-1]]).astype(np.int64).T
-        order = np.argsort(friend, kind="stable")
+        order = grouped(friend)
         self.friends = Postings()
         self.friends.reserve(len(self.users))
         self.friends.add(user[order], friend[order])

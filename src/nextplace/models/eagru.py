@@ -20,9 +20,9 @@ from nextplace.models.neural import (
     Vocabulary,
     Width,
 )
+from nextplace.models.neural.batches import HOURS_A_WEEK
 from nextplace.models.neural.sampled import SampledNetwork, SampledSettings
 
-HOURS_A_WEEK = 168
 USER_SCALE = 4
 """The state lies within -1 and 1, so confident scores need long user vectors. Scaling gets there sooner."""
 

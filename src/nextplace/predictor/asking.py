@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextplace.arrays import UNKNOWN, Ints, Texts
+from nextplace.arrays import UNKNOWN, Ints, Texts, grouped
 from nextplace.checkins import Checkins
 from nextplace.errors import NextplaceError
 from nextplace.fitted import Fitted
@@ -44,7 +44,7 @@ def about_history(fitted: Fitted, history: Checkins, user: str | None, at: datet
     names = history.users[people] if user is None else np.array([user], object)
     codes = np.full(len(people), UNKNOWN, np.int32) if user is None else log.users.find(names)
 
-    order = np.argsort(history.user, kind="stable")
+    order = grouped(history.user)
     visits, foreign = _visits(log, history, order)
     person = np.searchsorted(people, history.user[order])
     start = np.searchsorted(person, np.arange(len(people)))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from nextplace.arrays import UNKNOWN, Ints
+from nextplace.arrays import UNKNOWN, Ints, grouped
 from nextplace.checkins import Checkins
 from nextplace.evaluation.filters import frequent, keep
 from nextplace.evaluation.split import Split
@@ -83,7 +83,7 @@ def eagru(checkins: Checkins, rules: EagruRules, seed: int) -> Split:
 
 def _segments(checkins: Checkins, hours: float) -> Ints:
     """A number for each row's segment, rising with time within a user."""
-    order, sizes = np.argsort(checkins.user, kind="stable"), np.bincount(checkins.user)
+    order, sizes = grouped(checkins.user), np.bincount(checkins.user)
     stops = np.cumsum(sizes)
     segment = np.empty(len(checkins), np.int64)
     segment[order] = session_starts(checkins.time[order], stops - sizes, stops, hours)

@@ -21,9 +21,8 @@ from nextplace.models.neural import (
     Vocabulary,
     Width,
 )
+from nextplace.models.neural.batches import HOURS_A_WEEK
 from nextplace.models.neural.sampled import SampledNetwork, SampledSettings
-
-HOURS_A_WEEK = 168
 
 
 class CaraSettings(SampledSettings):

@@ -29,6 +29,8 @@ STEPS_AT_ONCE = 1 << 14
 SESSION_LENGTHS = (3, 10)
 """Sessions are padded in groups, split at these lengths, since most are short and a few are long."""
 
+HOURS_A_WEEK = 168
+
 
 class Clock(NamedTuple):
     """Local times."""

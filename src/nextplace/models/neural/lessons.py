@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextplace.arrays import Ints
+from nextplace.arrays import Ints, grouped
 from nextplace.models.contract import Training
 from nextplace.models.neural.vocabulary import Vocabulary
 
@@ -29,7 +29,7 @@ class Lessons:
     @classmethod
     def of(cls, training: Training, vocabulary: Vocabulary) -> Self:
         log, rows = training.log, training.train_rows
-        rows = rows[np.argsort(log.user[rows], kind="stable")]
+        rows = rows[grouped(log.user[rows])]
         friends = vocabulary.user_numbers(log.friendships)
         return cls(
             user=vocabulary.user_numbers(log.user[rows]),
