@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 from public_sets import SETS, load, parser
 
-from nextplace.evaluation.metrics import MISS, means
 from nextplace.evaluation.preparation import make_split
-from nextplace.evaluation.tables import as_markdown
+from nextplace.models.metrics import MISS, means
 from nextplace.models.ranker.cases import BATCH, Batch, batches, syllabus
 from nextplace.models.ranker.columns import GROUPS, QUERY_FACTS, TALLIES, C
 from nextplace.models.ranker.evidence import CANDIDATES
 from nextplace.models.ranker.scorer import FLOOR, forward, fresh_weights
 from nextplace.models.ranker.training import train
+from nextplace.util.tables import as_markdown
 
 SOURCES = {
     "own": [C.VISITS],

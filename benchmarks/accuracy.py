@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 from public_sets import GETNEXT, SETS, load, parser
 
+from nextplace.data.geography import points_km
 from nextplace.evaluation.backtest import answer
-from nextplace.evaluation.metrics import MISS, calibration_error, means
 from nextplace.evaluation.preparation import make_split
 from nextplace.evaluation.split import KINDS, Split
-from nextplace.evaluation.tables import as_markdown
-from nextplace.geo import points_km
 from nextplace.models import create
+from nextplace.models.metrics import MISS, calibration_error, means
+from nextplace.util.tables import as_markdown
 
 TASKS = {"no": False, "yes": True}
 
@@ -52,7 +52,7 @@ def chronological(options, settings: dict) -> Iterator[dict]:
         split = make_split(load(options.data, name), "chronological", {}, validation=options.validation)
         ranker, favourites = fitted("ranker", split, settings), fitted("favourites", split)
         first, explorers = split.kinds == KINDS.index("first visit"), split.for_first_visits()
-        positioned = ~np.isnan(split.checkins.places.lat[split.checkins.place[split.cases]])
+        positioned = ~np.isnan(split.checkins.places.lat[split.checkins.place_code[split.cases]])
         for task, known in TASKS.items():
             outcome = answer(ranker, split, known)
             row = {"set": name, "time": task, "cases": len(split.cases), **headline(outcome.rank)}
@@ -85,8 +85,8 @@ def small(options, settings: dict) -> Iterator[dict]:
         log = load(options.data, name)
         if options.validation:
             log = log.select(np.arange(len(log) * 4 // 5))
-        sizes = np.bincount(log.user)
-        people = [user for user in pd.unique(log.user[::-1]) if 100 <= sizes[user] <= 1000][:20]
+        sizes = np.bincount(log.user_code)
+        people = [user for user in pd.unique(log.user_code[::-1]) if 100 <= sizes[user] <= 1000][:20]
         groups = {
             f"{rows:,} rows": [
                 log.select(np.arange(len(log) - rows * part, len(log) - rows * (part - 1)))
@@ -94,7 +94,7 @@ def small(options, settings: dict) -> Iterator[dict]:
             ]
             for rows, parts in ((200, 10), (2000, 2), (20_000, 1))
             if rows * parts <= len(log)
-        } | {"one user": [log.select(log.user == user) for user in people]}
+        } | {"one user": [log.select(log.user_code == user) for user in people]}
         row = {"set": name}
         for title, logs in groups.items():
             splits = [make_split(part, "chronological", {}) for part in logs]

@@ -82,7 +82,7 @@ def save_tenfold(model: Path, path: Path) -> None:
     predictor = nextplace.load(model)
     log = predictor.checkins
     copies = log.select(np.repeat(np.arange(len(log)), 10))
-    user = copies.user + np.tile(np.arange(10, dtype=np.int32), len(log)) * len(log.users)
+    user = copies.user_code + np.tile(np.arange(10, dtype=np.int32), len(log)) * len(log.users)
     users = np.concatenate([log.users, *(log.users + f"#{copy}" for copy in range(1, 10))])
     nextplace.Predictor(predictor.name, predictor.model, Log(replace(copies, user=user, users=users))).save(
         path

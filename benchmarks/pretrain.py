@@ -17,8 +17,8 @@ from public_sets import GETNEXT, SETS, load, parser
 from safetensors.numpy import save
 
 from nextplace import Checkins
+from nextplace.data.geography import haversine_km
 from nextplace.evaluation.preparation import make_split
-from nextplace.geo import haversine_km
 from nextplace.log import Log
 from nextplace.models.ranker.cases import Batch, batches, syllabus
 from nextplace.models.ranker.fitting import PRETRAINED
@@ -45,7 +45,7 @@ def early_logs(folder: Path, left_out: Sequence[str]) -> dict[str, Checkins]:
         log = load(folder, name)
         kept = log.time < until[name.split("-")[0]]
         for city in left_out:
-            kept &= ~(haversine_km(*CITIES[city], log.places.lat, log.places.lon) < CITY_KM)[log.place]
+            kept &= ~(haversine_km(*CITIES[city], log.places.lat, log.places.lon) < CITY_KM)[log.place_code]
         if kept.sum() >= 1000:
             logs[name] = log.select(kept)
         print(f"{name}: {kept.sum():,} rows before {np.datetime64(until[name.split('-')[0]], 's')}")
@@ -62,7 +62,7 @@ def streams(log: Checkins, size: int, steps: int, random: np.random.Generator) -
     bare = replace(
         log, places=log.places.without(np.ones(log.places.since.shape, bool)), friends=log.friends[:0]
     )
-    active = np.flatnonzero(np.bincount(log.user) >= 100)
+    active = np.flatnonzero(np.bincount(log.user_code) >= 100)
     alone = (person(log, user) for user in random.choice(active, steps // 50 + 1))
     return [
         cases_of(log, size - 2 * few, steps, random),
@@ -72,13 +72,13 @@ def streams(log: Checkins, size: int, steps: int, random: np.random.Generator) -
 
 
 def person(log: Checkins, user: int) -> Checkins:
-    visited = np.bincount(log.place[log.user == user], minlength=len(log.places)) > 0
+    visited = np.bincount(log.place_code[log.user_code == user], minlength=len(log.places)) > 0
     return log.restrict(np.arange(len(log.users)) == user, visited)
 
 
 def mixed(logs: Sequence[Checkins], steps: int, random: np.random.Generator) -> Iterator[Batch]:
     """Every step takes cases from every log, in proportion to its check-ins that change place."""
-    moves = np.array([(log.place != log.place[log.previous_rows()]).sum() for log in logs]) ** 0.8
+    moves = np.array([(log.place_code != log.place_code[log.previous_rows()]).sum() for log in logs]) ** 0.8
     sizes = np.round(STEP * moves / moves.sum()).astype(int)
     sources = [
         stream for log, size in zip(logs, sizes, strict=True) for stream in streams(log, size, steps, random)

@@ -22,7 +22,7 @@ def write(path: Path, rows: int) -> None:
     import numpy as np
     import pandas as pd
 
-    from nextplace.writing import csv_chunks, replacing
+    from nextplace.util.writing import csv_chunks, replacing
 
     random = np.random.default_rng(0)
     places = max(rows * PLACES // ROWS, 1)

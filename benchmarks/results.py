@@ -20,10 +20,10 @@ import pandas as pd
 
 import nextplace
 from nextplace.evaluation.backtest import answer
-from nextplace.evaluation.metrics import means
 from nextplace.evaluation.preparation import make_split
-from nextplace.evaluation.tables import as_markdown
 from nextplace.models import MODELS, create
+from nextplace.models.metrics import means
+from nextplace.util.tables import as_markdown
 
 CELLS = Path(__file__).with_suffix(".json")
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"

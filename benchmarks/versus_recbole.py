@@ -18,10 +18,10 @@ from public_sets import GETNEXT, load, parser
 
 import nextplace
 from nextplace.evaluation.backtest import answer
-from nextplace.evaluation.metrics import means
 from nextplace.evaluation.preparation import make_split
 from nextplace.evaluation.split import Split
 from nextplace.models import create
+from nextplace.models.metrics import means
 
 HISTORY = 50
 # RecBole's own list pins an old Ray, which SASRec does not need.

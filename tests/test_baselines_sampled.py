@@ -8,7 +8,7 @@ import pytest
 import torch
 from baseline_bench import Bench, same
 
-from nextplace.geo import points_km
+from nextplace.data.geography import points_km
 from nextplace.models.baselines import cara, strnn
 from nextplace.models.baselines.geosan import importance
 from nextplace.models.baselines.tiles import quadkeys

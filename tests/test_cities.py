@@ -8,7 +8,7 @@ from logs import frame, friends
 
 import nextplace
 from nextplace import NextplaceError
-from nextplace.cities import cut
+from nextplace.data.cities import cut
 
 LON = [1.0, 5.0, 10.0, 20.0, 179.5, -179.5, np.nan]
 WORLD = nextplace.read(frame(range(7), range(7), range(7), lat=5.0, lon=LON), friends=friends(7))

@@ -11,7 +11,7 @@ import torch
 from logs import frame, wandering
 
 import nextplace
-from nextplace.geo import haversine_km
+from nextplace.data.geography import haversine_km
 from nextplace.log import Log
 from nextplace.models import create
 from nextplace.models.contract import Training

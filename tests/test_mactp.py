@@ -11,11 +11,11 @@ from logs import frame, friends, wandering
 from quick_settings import QUICK
 
 import nextplace
-from nextplace.evaluation.metrics import hits, ranks_of
 from nextplace.log import Log
 from nextplace.models import create
 from nextplace.models.contract import Training
 from nextplace.models.mactp.node2vec import node2vec, random_walks
+from nextplace.models.metrics import hits, ranks_of
 from nextplace.models.neural import Vocabulary
 
 LOG = Log(nextplace.read(wandering(), friends=friends()))
@@ -132,7 +132,7 @@ def test_friends_help_where_they_drive_visits():
     rows = frame(user, np.where(step % 2, 1 + circle, 0), step + user / 100)[~quiet | (step // 2 == 1)]
     pairs = [(f"u{a}", f"u{b}") for a in range(64) for b in range(a % 8, min(a, 40), 8)]
     checkins = nextplace.read(rows, friends=pd.DataFrame(pairs, columns=["user", "friend"]))
-    tested = np.isin(checkins.users, [f"u{n}" for n in range(40, 64)])[checkins.user]
+    tested = np.isin(checkins.users, [f"u{n}" for n in range(40, 64)])[checkins.user_code]
     tested &= checkins.previous_rows() >= 0
     log, cases, accuracy = Log(checkins), np.flatnonzero(tested), {}
     for social in (True, False):

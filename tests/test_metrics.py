@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nextplace.evaluation import metrics
-from nextplace.evaluation.metrics import MISS
+from nextplace.evaluation.intervals import difference_intervals
+from nextplace.models import metrics
+from nextplace.models.metrics import MISS
 
 
 def test_ranks_count_from_one_and_padding_never_matches():
@@ -56,18 +57,18 @@ def test_calibration_error_is_the_mean_gap_over_ten_equal_bins():
 def test_intervals_resample_users_not_cases():
     user, other = np.repeat([0, 1], 500), np.full(1000, MISS)
     rank = np.where(user == 0, 1, MISS)
-    assert metrics.difference_intervals(rank, other, user)["acc@1"] == (0.5, 0, 1)
+    assert difference_intervals(rank, other, user)["acc@1"] == (0.5, 0, 1)
     # With a user for each case, it is the binomial interval.
-    _, low, high = metrics.difference_intervals(rank, other, np.arange(1000))["acc@1"]
+    _, low, high = difference_intervals(rank, other, np.arange(1000))["acc@1"]
     assert (low, high) == pytest.approx(0.5 + np.array([-1.96, 1.96]) * np.sqrt(0.25 / 1000), abs=0.004)
 
 
 def test_intervals_are_paired_and_need_two_users():
     rank = np.random.default_rng(0).integers(20, size=200)
-    assert metrics.difference_intervals(rank, rank, np.arange(200) % 9)["mrr"] == (0, 0, 0)
-    assert np.isnan(metrics.difference_intervals(rank, rank, np.zeros(200, int))["mrr"][1:]).all()
+    assert difference_intervals(rank, rank, np.arange(200) % 9)["mrr"] == (0, 0, 0)
+    assert np.isnan(difference_intervals(rank, rank, np.zeros(200, int))["mrr"][1:]).all()
 
 
 def test_seeds_are_averaged_case_by_case():
     seeds = np.array([[1, MISS], [MISS, 1]])
-    assert metrics.difference_intervals(seeds, np.full(2, MISS), np.arange(2))["acc@1"] == (0.5, 0.5, 0.5)
+    assert difference_intervals(seeds, np.full(2, MISS), np.arange(2))["acc@1"] == (0.5, 0.5, 0.5)

@@ -13,7 +13,7 @@ from quick_settings import QUICK
 
 import nextplace
 from nextplace import NextplaceError
-from nextplace.geo import haversine_km
+from nextplace.data.geography import haversine_km
 from nextplace.log import NO_TIME, Log
 from nextplace.models import create
 from nextplace.models.contract import EVERYWHERE, Training

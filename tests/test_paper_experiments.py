@@ -10,9 +10,9 @@ from typer.testing import CliRunner
 import nextplace
 from nextplace import NextplaceError
 from nextplace.cli import app
-from nextplace.evaluation.papers import cells, published
-from nextplace.evaluation.papers.reproduce import reproduce
 from nextplace.evaluation.preparation import make_split, route
+from nextplace.experiments.papers import cells, published
+from nextplace.experiments.papers.reproduce import reproduce
 
 ROWS = wandering(rows=600)
 UNFILTERED = {"min_place_visits": 1, "min_user_places": 1}
@@ -45,11 +45,11 @@ def test_eagru_ranks_the_last_visit_against_seeded_unvisited_places():
     rows = wandering(users=30, rows=900, places=40)
     split = make_split(rows, "eagru", settings)
     log = split.checkins
-    assert split.time_known and sorted(log.user[split.cases]) == sorted(set(log.user))
+    assert split.time_known and sorted(log.user_code[split.cases]) == sorted(set(log.user_code))
     for case, candidates in zip(split.cases, split.candidates, strict=True):
-        own = np.flatnonzero(log.user == log.user[case])
+        own = np.flatnonzero(log.user_code == log.user_code[case])
         assert case == own[-1] and split.validation[own[-2]] and split.train[own[:-2]].all()
-        assert set(candidates) & set(log.place[own]) == {log.place[case]}
+        assert set(candidates) & set(log.place_code[own]) == {log.place_code[case]}
         assert len(set(candidates)) == 4 and candidates.min() >= 0
     assert make_split(rows, "eagru", settings).fingerprint == split.fingerprint
     assert make_split(rows, "eagru", settings, seed=1).fingerprint != split.fingerprint

@@ -11,7 +11,7 @@ from saved import EARLY, LATE, LOG, fitted, held
 
 import nextplace
 from nextplace import NextplaceError
-from nextplace.geo import haversine_km
+from nextplace.data.geography import haversine_km
 from nextplace.predictor import answers
 from nextplace.predictor.asking import about_history, about_users
 from nextplace.predictor.options import as_ids

@@ -10,7 +10,7 @@ from logs import frame, friends, wandering
 from safetensors.numpy import load_file, save_file
 
 import nextplace
-from nextplace.geo import haversine_km
+from nextplace.data.geography import haversine_km
 from nextplace.log import Log
 from nextplace.models.contract import Scope
 from nextplace.models.ranker.calibration import fit_calibration
@@ -63,7 +63,7 @@ def test_evidence_is_the_same_with_the_future_cut_off(time_known):
         seen = np.searchsorted(whole.timeline[0], queries.as_of[q])
         past = Log(nextplace.read(city().to_frame()[:seen], friends=_friend_table()))
         alone = gather(
-            past, past.ask(past.users.find([city().users[city().user[row]]]), queries.at[q : q + 1])
+            past, past.ask(past.users.find([city().users[city().user_code[row]]]), queries.at[q : q + 1])
         )
         pd.testing.assert_frame_equal(by_place(whole, together, q), by_place(past, alone), rtol=1e-4)
         np.testing.assert_allclose(together.query[q], alone.query[0], rtol=1e-4)

@@ -6,7 +6,7 @@ import pytest
 
 import nextplace
 from nextplace import NextplaceError
-from nextplace.geo import haversine_km
+from nextplace.data.geography import haversine_km
 from nextplace.log import Log
 from nextplace.readers import read_later
 from nextplace.readers.stays import PLACE_KM, STAY_SECONDS, settle

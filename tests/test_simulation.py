@@ -39,11 +39,14 @@ def test_people_have_one_home_and_work_on_weekday_mornings(city):
 def test_people_explore_and_activity_has_a_long_tail(city):
     late = ~city.to_frame().duplicated(["user", "place"])[len(city) // 2 :]
     assert 0.05 < late.mean() < 0.3
-    assert np.bincount(city.user).max() > 10 * np.median(np.bincount(city.user))
+    assert np.bincount(city.user_code).max() > 10 * np.median(np.bincount(city.user_code))
 
 
 def test_friends_share_more_places_than_strangers(city):
-    visited = pd.crosstab(city.user, city.place).reindex(range(len(city.users)), fill_value=0).to_numpy() > 0
+    visited = (
+        pd.crosstab(city.user_code, city.place_code).reindex(range(len(city.users)), fill_value=0).to_numpy()
+        > 0
+    )
     one, friend = city.friends.T
     stranger = np.random.default_rng(0).permutation(friend)
     assert (visited[one] & visited[friend]).sum() > 1.5 * (visited[one] & visited[stranger]).sum()

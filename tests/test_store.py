@@ -17,7 +17,7 @@ from saved import EARLY, LATE, LOG, fitted, held, saved
 import nextplace
 from nextplace import NextplaceError
 from nextplace.log import Log
-from nextplace.store import LiveModel, file, journal, live, snapshot
+from nextplace.predictor.store import LiveModel, file, journal, live, snapshot
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
@@ -184,7 +184,7 @@ def test_a_failed_write_changes_neither_the_file_nor_memory(tmp_path, monkeypatc
 KILLED_BEFORE_COMMIT = """
 import os, signal, sys
 import nextplace
-from nextplace.store.file import ModelFile
+from nextplace.predictor.store.file import ModelFile
 
 write = ModelFile.write
 

@@ -8,10 +8,10 @@ from logs import wandering
 
 import nextplace
 from nextplace import NextplaceError
+from nextplace.experiments.tuning import search
+from nextplace.experiments.tuning.space import propose, search_space
 from nextplace.models import MODELS, model_type
 from nextplace.models.counting import MarkovSettings
-from nextplace.tuning import search
-from nextplace.tuning.space import propose, search_space
 
 LOG = wandering(rows=600)
 

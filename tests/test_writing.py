@@ -13,7 +13,7 @@ import nextplace
 from nextplace import NextplaceError
 from nextplace.cli import app
 from nextplace.readers import as_id
-from nextplace.writing import write_table
+from nextplace.util.writing import write_table
 
 VISITS = """Kunde;place;time;lat;lon;name\x1b[2J
 007;=1+1;01/02/2024 09:00;35,68;139,76;x

@@ -13,8 +13,8 @@ from saved import run, saved
 
 import nextplace
 from nextplace.cluster.connection import private_cluster, quiet_ray
-from nextplace.grid import Failure, map_cells
 from nextplace.predictor import answers
+from nextplace.util.jobs import Failure, map_jobs
 
 LOG, FOLDER = wandering(), Path(sys.argv[1])
 
@@ -64,7 +64,7 @@ def on_two_nodes():
             with nextplace.on_ray(cluster.address):
                 assert_private()
                 found = work()
-                one, none = map_cells(lambda top, bottom: top / bottom, 4, [4, 0])
+                one, none = map_jobs(lambda top, bottom: top / bottom, 4, [4, 0])
             raylets = [worker.all_processes["raylet"][0].process for worker in workers]
             assert {raylet.poll() for raylet in raylets} == {None, -signal.SIGKILL}
         finally:

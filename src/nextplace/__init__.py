@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any
 from nextplace.errors import NextplaceError
 
 if TYPE_CHECKING:
-    from nextplace.checkins import Checkins
     from nextplace.cluster import on_ray
+    from nextplace.data.checkins import Checkins
+    from nextplace.data.simulation import simulate
     from nextplace.evaluation import Evaluation, evaluate, export_cases
-    from nextplace.evaluation.papers.reproduce import reproduce
+    from nextplace.experiments.papers.reproduce import reproduce
+    from nextplace.experiments.tuning import tune
     from nextplace.predictor import Predictor, fit, load
     from nextplace.readers import inspect, read
     from nextplace.report import write_report
-    from nextplace.simulation import simulate
-    from nextplace.tuning import tune
 
 # Each name is imported on first use, so that `nextplace --help` loads no heavy library.
 _HOMES = {
-    "Checkins": "checkins",
+    "Checkins": "data.checkins",
     "Evaluation": "evaluation",
     "Predictor": "predictor",
     "evaluate": "evaluation",
@@ -28,9 +28,9 @@ _HOMES = {
     "load": "predictor",
     "on_ray": "cluster",
     "read": "readers",
-    "reproduce": "evaluation.papers.reproduce",
-    "simulate": "simulation",
-    "tune": "tuning",
+    "reproduce": "experiments.papers.reproduce",
+    "simulate": "data.simulation",
+    "tune": "experiments.tuning",
     "write_report": "report",
 }
 

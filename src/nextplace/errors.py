@@ -1,11 +1,19 @@
 """The one kind of error that a user can cause and cure."""
 
 import importlib
+from contextvars import ContextVar
 from types import ModuleType
+
+in_command = ContextVar("in_command", default=False)
 
 
 class NextplaceError(ValueError):
     """A mistake in the input or the request. The message names the cause and the cure."""
+
+
+def spelled(python: str, command: str) -> str:
+    """An option or a cure as the caller would type it, such as `timezone=` or `--timezone`."""
+    return command if in_command.get() else python
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -19,7 +19,7 @@ from nextplace.cli.serve import serve
 from nextplace.cli.simulate import simulate
 from nextplace.cli.tune import tune
 from nextplace.cli.update import update
-from nextplace.errors import NextplaceError
+from nextplace.errors import NextplaceError, in_command
 
 app = typer.Typer(
     help="Predict where a person goes next from a log of visits.",
@@ -50,6 +50,7 @@ for command in COMMANDS:
 
 def main() -> None:
     logging.basicConfig(format="%(message)s")
+    in_command.set(True)
     try:
         app()
     except (NextplaceError, OSError) as error:

@@ -16,7 +16,7 @@ def demo(seed: Seed = 0) -> None:
     import pandas as pd
 
     import nextplace
-    from nextplace.simulation import UTC_OFFSET_MINUTES
+    from nextplace.data.simulation import UTC_OFFSET_MINUTES
 
     city = nextplace.simulate(users=150, places=800, checkins=12_000, seed=seed)
     print(f"A simulated city: {len(city):,} check-ins by {len(city.users):,} people.")
@@ -24,7 +24,7 @@ def demo(seed: Seed = 0) -> None:
     result = nextplace.evaluate(city, time_known=True, seed=seed)
     print(result)
 
-    user = city.users[np.bincount(city.user).argmax()]
+    user = city.users[np.bincount(city.user_code).argmax()]
     latest = pd.Timestamp(city.time[-1], unit="s") + pd.Timedelta(minutes=UTC_OFFSET_MINUTES)
     lunch = latest.normalize() + pd.Timedelta("1 day 12:30:00")
     print(f"\n2. Fit on the whole log. Where will {user} be on {lunch:%A %Y-%m-%d at %H:%M}?\n", flush=True)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from nextplace.cli.options import AsJson, Device, Files, Ray, Reading, Seed, Settings, pairs, with_reading
+from nextplace.cli.options import AsJson, Device, Files, Ray, ReadFlags, Seed, Settings, pairs, with_reading
 from nextplace.cli.outputs import check_outputs
 from nextplace.errors import NextplaceError
 
@@ -22,7 +22,7 @@ NewOnly = Annotated[
 @with_reading
 def evaluate(
     files: Files,
-    reading: Reading,
+    reading: ReadFlags,
     model: Annotated[
         list[str] | None,
         typer.Option(metavar="A,B", help="The models to compare, or all. The default is ranker."),
@@ -56,11 +56,11 @@ def evaluate(
 ) -> None:
     """Backtest models on the same cases, beside the counting models."""
     from nextplace import evaluation, on_ray
-    from nextplace.evaluation.tables import check_export_path
     from nextplace.models import MODELS
-    from nextplace.progress import notice
     from nextplace.report import check_report_path, write_report
-    from nextplace.writing import check_table_path, write_table
+    from nextplace.util.progress import notice
+    from nextplace.util.tables import check_export_path
+    from nextplace.util.writing import check_table_path, write_table
 
     task: dict[str, Any] = {"protocol": protocol, "time_known": time_known, "new_only": new_only}
     task |= {"validation": validation, "settings": pairs(settings), "seed": seed}

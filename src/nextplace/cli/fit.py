@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from nextplace.cli.options import Device, Files, Reading, Seed, Settings, pairs, with_reading
+from nextplace.cli.options import Device, Files, ReadFlags, Seed, Settings, pairs, with_reading
 from nextplace.cli.saved import counted, model_among
 from nextplace.errors import NextplaceError
 
@@ -14,7 +14,7 @@ from nextplace.errors import NextplaceError
 @with_reading
 def fit(
     files: Files,
-    reading: Reading,
+    reading: ReadFlags,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="Where to save the model.")],
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="One of `nextplace models`.  [default: ranker]")
@@ -27,13 +27,14 @@ def fit(
 
     FILE may be a saved model: it is then fitted afresh on every check-in that it holds.
     """
-    from nextplace import models, predictor, store
+    from nextplace import models, predictor
+    from nextplace.predictor import store
 
     started = time.monotonic()
     store.check_target(output)
     values, checkpoint = pairs(settings), store.checkpoint_of(output)
     if saved := model_among(files):
-        if reading != Reading():
+        if reading != ReadFlags():
             raise NextplaceError("A saved model is fitted as it stands. Add to it with nextplace update.")
     else:
         models.create(model or "ranker", values)  # a wrong name or setting shows before a long read

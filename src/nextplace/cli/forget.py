@@ -11,7 +11,7 @@ def forget(
     model: SavedModel, user: Annotated[str, typer.Option(metavar="ID", help="Whom to forget.")]
 ) -> None:
     """Remove a user from every byte of a saved model."""
-    from nextplace import store
+    from nextplace.predictor import store
     from nextplace.readers import as_id
 
     with store.LiveModel(model) as live:

@@ -7,14 +7,14 @@ from typing import Annotated
 
 import typer
 
-from nextplace.cli.options import AsJson, Files, Reading, with_reading
+from nextplace.cli.options import AsJson, Files, ReadFlags, with_reading
 from nextplace.cli.outputs import check_outputs
 
 
 @with_reading
 def inspect(
     files: Files,
-    reading: Reading,
+    reading: ReadFlags,
     as_json: AsJson = False,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the cleaned log here.")
@@ -22,7 +22,7 @@ def inspect(
 ) -> None:
     """Show how a file is read, what is dropped, and how predictable it looks."""
     from nextplace import readers
-    from nextplace.writing import check_table_path, write_table
+    from nextplace.util.writing import check_table_path, write_table
 
     if output:
         check_outputs([check_table_path(output)], [*files, reading.friends, reading.places, reading.within])

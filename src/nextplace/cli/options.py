@@ -12,7 +12,7 @@ import typer
 from nextplace.errors import NextplaceError
 
 if TYPE_CHECKING:
-    from nextplace.checkins import Checkins
+    from nextplace.data.checkins import Checkins
 
 Files = Annotated[
     list[Path],
@@ -41,7 +41,7 @@ def pairs(texts: Sequence[str] | None, option: str = "--set") -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadFlags:
     """How to read check-ins. `with_reading` turns each field into an option."""
 
     friends: Annotated[Path | None, typer.Option(metavar="FILE", help="Friendships: user, friend.")] = None
@@ -86,19 +86,19 @@ class Reading:
         """The part of a log that `--box` and `--within` ask for."""
         if self.box is None and self.within is None:
             return checkins
-        from nextplace.cities import cut
+        from nextplace.data.cities import cut
 
         return cut(checkins, box=self.box, within=self.within)
 
 
 def with_reading(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options of `Reading`, gathered into its parameter `reading`."""
-    shared = inspect.signature(Reading).parameters
+    """Give a command the options of `ReadFlags`, gathered into its parameter `reading`."""
+    shared = inspect.signature(ReadFlags).parameters
     own = [each for name, each in inspect.signature(command).parameters.items() if name != "reading"]
 
     @functools.wraps(command)
     def gathering(**arguments: Any) -> None:
-        reading = Reading(**{name: arguments.pop(name) for name in shared})
+        reading = ReadFlags(**{name: arguments.pop(name) for name in shared})
         command(reading=reading, **arguments)
 
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]

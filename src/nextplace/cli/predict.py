@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nextplace.cli.options import AsJson, Ray, Reading, with_reading
+from nextplace.cli.options import AsJson, Ray, ReadFlags, with_reading
 from nextplace.cli.outputs import check_outputs
 from nextplace.cli.saved import SavedModel
 from nextplace.errors import NextplaceError
-from nextplace.terminal import printable
+from nextplace.util.terminal import printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,7 +22,7 @@ _JSON_SUFFIXES = (".json", ".geojson")
 @with_reading
 def predict(
     model: SavedModel,
-    reading: Reading,
+    reading: ReadFlags,
     user: Annotated[str | None, typer.Option(metavar="ID", help="Predict for this user.")] = None,
     history: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Predict from these check-ins, without storing them.")
@@ -50,7 +50,7 @@ def predict(
     """List the likeliest next places: as a table in a terminal, and as CSV in a pipe."""
     if everyone == (user is not None or history is not None):
         raise NextplaceError("Say whom to predict for, with one of --user ID, --history FILE and --all.")
-    if history is None and reading != Reading():
+    if history is None and reading != ReadFlags():
         raise NextplaceError("Options that say how to read a file need --history FILE.")
     if ray is not None and not everyone:
         raise NextplaceError("--ray shares out the users, so it needs --all.")
@@ -77,7 +77,7 @@ def predict(
 def _check_output(output: Path | None, inputs: list[Path | None], as_json: bool) -> None:
     if output is None:
         return
-    from nextplace.writing import SUFFIXES
+    from nextplace.util.writing import SUFFIXES
 
     allowed = _JSON_SUFFIXES if as_json else SUFFIXES + _JSON_SUFFIXES
     if not output.name.lower().endswith(allowed):
@@ -87,7 +87,7 @@ def _check_output(output: Path | None, inputs: list[Path | None], as_json: bool)
 
 def _deliver(tables: "Iterable[pd.DataFrame]", output: Path | None, as_json: bool) -> None:
     from nextplace.predictor.formats import json_chunks
-    from nextplace.writing import csv_chunks, replacing, write_table
+    from nextplace.util.writing import csv_chunks, replacing, write_table
 
     if output is not None and output.suffix.lower() in _JSON_SUFFIXES:
         with replacing(output) as file:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from nextplace.cli.options import Device, Ray, Reading, Seed, Settings, pairs, with_reading
+from nextplace.cli.options import Device, Ray, ReadFlags, Seed, Settings, pairs, with_reading
 from nextplace.errors import NextplaceError
 
 
@@ -20,7 +20,7 @@ def reproduce(
             metavar="FILE...", help="A data set each. NAME-friends.csv beside NAME.csv is read too."
         ),
     ],
-    reading: Reading,
+    reading: ReadFlags,
     output: Annotated[
         Path | None,
         typer.Option("-o", "--output", metavar="FOLDER", help="For results. The default is reproduce-PAPER."),
@@ -41,11 +41,11 @@ def reproduce(
 ) -> None:
     """Run a paper's experiments, beside its published figures. An interrupted run resumes."""
     from nextplace import on_ray
-    from nextplace.evaluation.papers.plans import plan_for
-    from nextplace.evaluation.papers.reproduce import reproduce as run
+    from nextplace.experiments.papers.plans import plan_for
+    from nextplace.experiments.papers.reproduce import reproduce as run
     from nextplace.models.neural.hardware import choose_device
-    from nextplace.progress import notice
-    from nextplace.writing import replacing
+    from nextplace.util.progress import notice
+    from nextplace.util.writing import replacing
 
     folder = output or Path(f"reproduce-{plan_for(paper).model}")
     if ray is None:  # A cluster may have devices that this machine lacks.
@@ -72,7 +72,7 @@ def reproduce(
     print(result)
     documents = {folder / f"{paper}-tables.md": result.to_markdown()}
     if find_spec("plotly"):
-        from nextplace.evaluation.papers.plots import page
+        from nextplace.experiments.papers.plots import page
 
         documents[folder / f"{paper}-report.html"] = page(result)
     else:
@@ -90,7 +90,7 @@ def _stem(file: Path) -> str:
 
 
 def _friends_beside(file: Path) -> Path | None:
-    from nextplace.progress import notice
+    from nextplace.util.progress import notice
 
     beside = file.parent / f"{_stem(file)}-friends{file.name.removeprefix(_stem(file))}"
     if not beside.is_file():

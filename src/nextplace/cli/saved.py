@@ -10,7 +10,7 @@ SavedModel = Annotated[Path, typer.Argument(metavar="MODEL", help="A model that 
 
 def model_among(files: list[Path]) -> Path | None:
     """The saved model that stands in for a file of check-ins, if that is what was given."""
-    from nextplace.store import is_model
+    from nextplace.predictor.store import is_model
 
     return files[0] if len(files) == 1 and is_model(files[0]) else None
 

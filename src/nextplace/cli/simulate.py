@@ -27,9 +27,9 @@ def simulate(
     import numpy as np
     import pandas as pd
 
-    from nextplace import simulation
-    from nextplace.progress import notice
-    from nextplace.writing import check_table_path, write_table
+    from nextplace.data import simulation
+    from nextplace.util.progress import notice
+    from nextplace.util.writing import check_table_path, write_table
 
     check_outputs(check_table_path(path) for path in (output, friends_out) if path)
     city = simulation.simulate(users, places, checkins, seed)

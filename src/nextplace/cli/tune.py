@@ -7,14 +7,14 @@ from typing import Annotated
 import typer
 
 from nextplace.cli.evaluate import NewOnly, Protocol, TimeKnown
-from nextplace.cli.options import AsJson, Device, Files, Ray, Reading, Seed, Settings, pairs, with_reading
+from nextplace.cli.options import AsJson, Device, Files, Ray, ReadFlags, Seed, Settings, pairs, with_reading
 from nextplace.cli.outputs import check_outputs
 
 
 @with_reading
 def tune(
     files: Files,
-    reading: Reading,
+    reading: ReadFlags,
     model: Annotated[str, typer.Option(metavar="NAME", help="The model to tune.")] = "ranker",
     protocol: Protocol = "chronological",
     time_known: TimeKnown = False,
@@ -40,7 +40,8 @@ def tune(
     as_json: AsJson = False,
 ) -> None:
     """Search a model's settings on validation data. Run it again to resume."""
-    from nextplace import on_ray, tuning
+    from nextplace import on_ray
+    from nextplace.experiments import tuning
 
     study = study or Path(f"nextplace-tune-{model}.json")
     check_outputs([study], files)

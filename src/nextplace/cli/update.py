@@ -1,16 +1,17 @@
 """`nextplace update`"""
 
-from nextplace.cli.options import Files, Reading, with_reading
+from nextplace.cli.options import Files, ReadFlags, with_reading
 from nextplace.cli.saved import SavedModel, counted, model_among
 
 
 @with_reading
-def update(model: SavedModel, files: Files, reading: Reading) -> None:
+def update(model: SavedModel, files: Files, reading: ReadFlags) -> None:
     """Add check-ins to a saved model, with no retraining.
 
     Rows that it already has are skipped. FILE may be another saved model.
     """
-    from nextplace import load, store
+    from nextplace import load
+    from nextplace.predictor import store
 
     with store.LiveModel(model) as live:
         if other := model_among(files):

@@ -16,8 +16,8 @@ from unittest.mock import patch
 import psutil
 
 from nextplace.errors import NextplaceError, require
-from nextplace.progress import notice
-from nextplace.terminal import printable
+from nextplace.util.progress import notice
+from nextplace.util.terminal import printable
 
 CONNECT_SECONDS = 5
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from nextplace.errors import NextplaceError
-from nextplace.writing import write_table
+from nextplace.util.writing import write_table
 
 
 def write_parts(tables: Iterable[pd.DataFrame], folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""Run a grid's cells as Ray tasks."""
+"""Run jobs as Ray tasks."""
 
 import hashlib
 import pickle
@@ -7,20 +7,20 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from nextplace.errors import NextplaceError
-from nextplace.grid import Failure, attempt
-from nextplace.progress import notice
+from nextplace.util.jobs import Failure, attempt
+from nextplace.util.progress import notice
 
 RETRIES = 3
-"""How often a cell starts again after its worker died."""
+"""How often a job starts again after its worker died."""
 
 AHEAD = 4
-"""How many cells for each slot may be under way or waiting to be read. It bounds the results held."""
+"""How many jobs for each slot may be under way or waiting to be read. It bounds the results held."""
 
-_unpacked: dict[str, Any] = {}  # in a worker: the latest grid's shared argument, by digest
+_unpacked: dict[str, Any] = {}  # in a worker: the latest shared argument, by digest
 
 
 class Spreader:
-    """Stands in for the loop of `map_cells`."""
+    """Stands in for the loop of `map_jobs`."""
 
     def __init__(self, ray: Any, threads: int, use_gpu: bool) -> None:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
@@ -38,7 +38,7 @@ class Spreader:
         self._ray, self._window = ray, AHEAD * max(int(slots), 1)
         self._task = ray.remote(num_cpus=cpus, num_gpus=gpus, max_retries=RETRIES)(_run)
 
-    def __call__(self, work: Callable[[Any, Any], Any], shared: Any, cells: Sequence[Any]) -> Iterator[Any]:
+    def __call__(self, work: Callable[[Any, Any], Any], shared: Any, jobs: Sequence[Any]) -> Iterator[Any]:
         ray = self._ray
         # Plain bytes, since Ray hands arrays over read-only, and kernels would compile anew for those.
         packed = ray.cloudpickle.dumps(shared)
@@ -46,8 +46,8 @@ class Spreader:
         del packed
         pending: deque[Any] = deque()
         try:
-            for cell in cells:
-                pending.append(self._task.remote(work, digest, parcel, cell))
+            for job in jobs:
+                pending.append(self._task.remote(work, digest, parcel, job))
                 if len(pending) >= self._window:
                     yield self._result(pending.popleft())
             while pending:
@@ -65,11 +65,11 @@ class Spreader:
             return Failure(NextplaceError(f"Ray could not run it: {str(error).strip().splitlines()[-1]}"))
 
 
-def _run(work: Callable[[Any, Any], Any], digest: str, parcel: list[Any], cell: Any) -> Any:
+def _run(work: Callable[[Any, Any], Any], digest: str, parcel: list[Any], job: Any) -> Any:
     """`parcel` is a list so that Ray fetches what is in it only when asked."""
     import ray
 
     if digest not in _unpacked:
         _unpacked.clear()
         _unpacked[digest] = pickle.loads(ray.get(parcel[0]))
-    return attempt(work, _unpacked[digest], cell)
+    return attempt(work, _unpacked[digest], job)

@@ -7,20 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextplace.arrays import grouped
 from nextplace.errors import NextplaceError
 from nextplace.evaluation.exchange import import_answers
-from nextplace.evaluation.metrics import DEPTH, ranks_of
 from nextplace.evaluation.outcome import Outcome
 from nextplace.evaluation.own import backtest_own
 from nextplace.evaluation.preparation import PROTOCOL, make_split, route
 from nextplace.evaluation.result import Evaluation
 from nextplace.evaluation.split import Split
-from nextplace.grid import Failure, map_cells
 from nextplace.models import COUNTING, MODELS, create
 from nextplace.models.contract import Model, Scope, Training
-from nextplace.progress import notice, progress
-from nextplace.terminal import printable
+from nextplace.models.metrics import DEPTH, ranks_of
+from nextplace.util.arrays import grouped
+from nextplace.util.jobs import Failure, map_jobs
+from nextplace.util.progress import notice, progress
+from nextplace.util.terminal import printable
 
 BATCH = 16_384
 MAX_SEEDS = 100
@@ -103,7 +103,7 @@ def _run(split: Split, cells: Sequence[Cell]) -> tuple[dict[str, list[Outcome]],
     runs: dict[str, list[Outcome]] = {}
     failures: dict[str, Failure] = {}
     with progress("Evaluating", len(cells)) as advance:
-        for cell, result in zip(cells, map_cells(run_cell, split, cells), strict=True):
+        for cell, result in zip(cells, map_jobs(run_cell, split, cells), strict=True):
             if isinstance(result, Failure):
                 notice(printable(f"{cell.name} failed with seed {cell.seed}. {result}"))
                 failures.setdefault(cell.name, result)

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from nextplace.evaluation.summary import VERSUS, YARDSTICK
-from nextplace.evaluation.tables import as_text
-from nextplace.terminal import printable
+from nextplace.util.tables import as_text
+from nextplace.util.terminal import printable
 
 Summary = Mapping[str, Any]
 """What `Evaluation.to_dict` returns."""

@@ -14,10 +14,10 @@ from nextplace.evaluation.lists import Scorer
 from nextplace.evaluation.outcome import Outcome
 from nextplace.evaluation.preparation import PROTOCOL, make_split, route
 from nextplace.evaluation.split import Split
-from nextplace.progress import notice
 from nextplace.readers import as_id
 from nextplace.readers.delimited import unguarded
-from nextplace.writing import write_table
+from nextplace.util.progress import notice
+from nextplace.util.writing import write_table
 
 REQUIRED = ("fingerprint", "case", "rank", "place")
 

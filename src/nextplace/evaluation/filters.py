@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nextplace.arrays import Bools, Ints
-from nextplace.checkins import Checkins
+from nextplace.data.checkins import Checkins
+from nextplace.util.arrays import Bools, Ints
 
 
 def frequent(group: Ints, at_least: int) -> Bools:

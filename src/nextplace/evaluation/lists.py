@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from nextplace.arrays import UNKNOWN, Bools, Floats, Ints, Texts
 from nextplace.errors import NextplaceError
-from nextplace.evaluation.metrics import DEPTH
 from nextplace.evaluation.outcome import Outcome
 from nextplace.evaluation.split import Split
+from nextplace.models.metrics import DEPTH
+from nextplace.util.arrays import UNKNOWN, Bools, Floats, Ints, Texts
 
 
 class Scorer:
@@ -24,7 +24,7 @@ class Scorer:
         self._as_of = split.queries().as_of
         if split.new_only:
             self._visited, self._first_row = np.unique(
-                _pairs(split.checkins.user, split.checkins.place), return_index=True
+                _pairs(split.checkins.user_code, split.checkins.place_code), return_index=True
             )
 
     def add(self, case: Ints, ids: Texts, probability: Floats) -> None:
@@ -46,7 +46,7 @@ class Scorer:
 
         position = pd.Series(case).groupby(case).cumcount().to_numpy() + 1
         top = position == 1
-        hit = (place == self._split.checkins.place[self._split.cases[case]]) & (position <= DEPTH)
+        hit = (place == self._split.checkins.place_code[self._split.cases[case]]) & (position <= DEPTH)
         self._outcome.rank[case[hit]] = position[hit]
         self._outcome.predicted[case[top]], self._outcome.probability[case[top]] = (
             place[top],
@@ -71,7 +71,7 @@ class Scorer:
             allowed &= np.isin(_pairs(case, place), offered) & known
         if split.new_only:
             row = split.cases[case]
-            pair = _pairs(split.checkins.user[row], place)
+            pair = _pairs(split.checkins.user_code[row], place)
             at = np.minimum(np.searchsorted(self._visited, pair), len(self._visited) - 1)
             allowed &= (self._visited[at] != pair) | (self._first_row[at] >= row)
         return allowed

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from nextplace.arrays import Floats, Ints
+from nextplace.util.arrays import Floats, Ints
 
 
 class Outcome(NamedTuple):

@@ -17,14 +17,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nextplace.arrays import UNKNOWN, Ints, Texts, grouped
 from nextplace.errors import NextplaceError
 from nextplace.evaluation.lists import Scorer
 from nextplace.evaluation.outcome import Outcome
 from nextplace.evaluation.split import Split
 from nextplace.log.stamps import stamps
-from nextplace.progress import progress
 from nextplace.readers import as_id
+from nextplace.util.arrays import UNKNOWN, Ints, Texts, grouped
+from nextplace.util.progress import progress
 
 BATCH = 256
 
@@ -70,8 +70,8 @@ def _questions(split: Split, observe: Any) -> Iterator[tuple[int, Question]]:
     """Questions in the order in which they were asked, so that remembering one never helps with another."""
     log = split.checkins
     queries = split.queries()
-    by_user = grouped(log.user)
-    first = np.searchsorted(log.user[by_user], queries.user)
+    by_user = grouped(log.user_code)
+    first = np.searchsorted(log.user_code[by_user], queries.user)
     unseen = np.flatnonzero(~(split.train | split.validation))
     visible, observed = np.searchsorted(stamps(log.time[unseen], unseen), queries.as_of), 0
     for case in np.argsort(queries.as_of, kind="stable").tolist():
@@ -87,12 +87,12 @@ def _questions(split: Split, observe: Any) -> Iterator[tuple[int, Question]]:
 
 def _columns(split: Split, rows: Ints) -> dict[str, Any]:
     log = split.visible
-    place, places = log.place[rows], log.places
+    place, places = log.place_code[rows], log.places
     category: Texts = np.full(len(rows), "", object)
     known = places.category[place] != UNKNOWN
     category[known] = places.categories[places.category[place[known]]]
     return {
-        "user": log.users[log.user[rows]],
+        "user": log.users[log.user_code[rows]],
         "place": places.ids[place],
         "time": log.time[rows],
         "lat": places.lat[place],

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from nextplace.arrays import Ints, grouped
-from nextplace.checkins import Checkins
+from nextplace.data.checkins import Checkins
 from nextplace.errors import NextplaceError
+from nextplace.evaluation import paper_protocols as papers
 from nextplace.evaluation.filters import frequent, keep
-from nextplace.evaluation.papers import protocols as papers
 from nextplace.evaluation.split import Split
 from nextplace.models.contract import Settings, latest_share
+from nextplace.util.arrays import Ints, grouped
 
 TRAIN, VALIDATION, TEST = range(3)
 PARTS = {"train": TRAIN, "val": VALIDATION, "valid": VALIDATION, "validation": VALIDATION, "test": TEST}
@@ -33,8 +33,8 @@ def getnext(checkins: Checkins, settings: Settings, seed: int) -> Split:
     removed: dict[str, int] = {}
     notes: tuple[str, ...] = ()
     if "split" not in checkins.labels:
-        checkins = keep(checkins, frequent(checkins.place, 10), "place has under 10 check-ins", removed)
-        checkins = keep(checkins, frequent(checkins.user, 10), "user has under 10 check-ins", removed)
+        checkins = keep(checkins, frequent(checkins.place_code, 10), "place has under 10 check-ins", removed)
+        checkins = keep(checkins, frequent(checkins.user_code, 10), "user has under 10 check-ins", removed)
     part = _parts(checkins)
     session = _sessions(checkins, part)
     if "session" not in checkins.labels:
@@ -47,7 +47,9 @@ def getnext(checkins: Checkins, settings: Settings, seed: int) -> Split:
     sessions = pd.Index(session)
     targets, last = sessions.duplicated(), ~sessions.duplicated(keep="last")
     learned = targets & (part == TRAIN)
-    known = np.isin(checkins.user, checkins.user[learned]) & np.isin(checkins.place, checkins.place[learned])
+    known = np.isin(checkins.user_code, checkins.user_code[learned]) & np.isin(
+        checkins.place_code, checkins.place_code[learned]
+    )
     asked = targets & last & (part == TEST)
     removed["would be a case, but user or place is not among the training targets"] = int(
         (asked & ~known).sum()
@@ -75,10 +77,10 @@ def _sessions(checkins: Checkins, part: Ints) -> Ints:
     if "session" in checkins.labels:
         session = checkins.labels["session"].codes.astype(np.int64)
     else:
-        previous, order = checkins.previous_rows(), grouped(checkins.user)
+        previous, order = checkins.previous_rows(), grouped(checkins.user_code)
         session = np.empty(len(checkins), np.int64)
         session[order] = np.cumsum((checkins.time - checkins.time[previous] > DAY)[order])
-    return np.unique((session * len(checkins.users) + checkins.user) * 3 + part, return_inverse=True)[1]
+    return np.unique((session * len(checkins.users) + checkins.user_code) * 3 + part, return_inverse=True)[1]
 
 
 class Protocol(NamedTuple):

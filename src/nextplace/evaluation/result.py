@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from nextplace.evaluation import display
-from nextplace.evaluation.metrics import METRICS, MISS
 from nextplace.evaluation.outcome import Outcome
 from nextplace.evaluation.split import Split
 from nextplace.evaluation.summary import VERSUS, YARDSTICK, summarise
-from nextplace.evaluation.tables import as_latex, as_markdown, check_export_path
-from nextplace.writing import replacing, write_table
+from nextplace.models.metrics import METRICS, MISS
+from nextplace.util.tables import as_latex, as_markdown, check_export_path
+from nextplace.util.writing import replacing, write_table
 
 __all__ = ["Evaluation", "Outcome"]
 
@@ -81,9 +81,9 @@ class Evaluation:
         """
         log, rows = self.split.checkins, self.split.cases
         asked = {
-            "user": log.users[log.user[rows]],
+            "user": log.users[log.user_code[rows]],
             "time": pd.to_datetime(log.time[rows], unit="s", utc=True),
-            "place": log.places.ids[log.place[rows]],
+            "place": log.places.ids[log.place_code[rows]],
         }
         tables = [
             pd.DataFrame({"model": name, **asked}).assign(
@@ -112,7 +112,7 @@ class Evaluation:
             "time_known": split.time_known,
             "new_only": split.new_only,
             "cases": len(split.cases),
-            "users": len(np.unique(split.checkins.user[split.cases])),
+            "users": len(np.unique(split.checkins.user_code[split.cases])),
             "fingerprint": split.fingerprint,
             "checkins": {
                 "train": int(split.train.sum()),

@@ -10,12 +10,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from nextplace.arrays import UNKNOWN, Bools, Ints
-from nextplace.checkins import Checkins
+from nextplace.data.checkins import Checkins
+from nextplace.data.places import NEVER
 from nextplace.errors import NextplaceError
 from nextplace.log import Log, Queries
 from nextplace.models.contract import Training, latest_share
-from nextplace.places import NEVER
+from nextplace.util.arrays import UNKNOWN, Bools, Ints
 
 KINDS = ("repeat", "revisit", "first visit", "new user")
 """What the true place is to the user: their last place, another of their own, new to them, or their first."""
@@ -118,15 +118,21 @@ class Split:
         """For each case, its position in KINDS."""
         log = self.checkins
         previous = log.previous_rows()[self.cases]
-        first = ~pd.Index(log.user.astype(np.int64) << 32 | log.place).duplicated()[self.cases]
-        return np.select([previous < 0, first, log.place[previous] != log.place[self.cases]], [3, 2, 1], 0)
+        first = ~pd.Index(log.user_code.astype(np.int64) << 32 | log.place_code).duplicated()[self.cases]
+        return np.select(
+            [previous < 0, first, log.place_code[previous] != log.place_code[self.cases]], [3, 2, 1], 0
+        )
 
     @cached_property
     def fingerprint(self) -> str:
         """Equal for two splits that ask the same questions, with the same answers and candidates."""
         log, digest = self.checkins, hashlib.sha256(bytes([self.time_known, self.new_only]))
         users, places = (pd.util.hash_array(ids, categorize=False) for ids in (log.users, log.places.ids))
-        for column in (users[log.user[self.cases]], places[log.place[self.cases]], log.time[self.cases]):
+        for column in (
+            users[log.user_code[self.cases]],
+            places[log.place_code[self.cases]],
+            log.time[self.cases],
+        ):
             digest.update(column.tobytes())
         if self.candidates is not None:
             digest.update(np.sort(np.append(places, np.uint64(0))[self.candidates]).tobytes())

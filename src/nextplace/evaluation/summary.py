@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from nextplace.arrays import Bools, Floats
-from nextplace.evaluation.metrics import METRICS, calibration_error, difference_intervals, means
+from nextplace.evaluation.intervals import difference_intervals
 from nextplace.evaluation.outcome import Outcome
 from nextplace.evaluation.split import KINDS, Split
+from nextplace.models.metrics import METRICS, calibration_error, means
+from nextplace.util.arrays import Bools, Floats
 
 YARDSTICK = "favourites"
 VERSUS = f"vs_{YARDSTICK}"
@@ -16,7 +17,7 @@ VERSUS = f"vs_{YARDSTICK}"
 
 def summarise(runs: Sequence[Outcome], split: Split, yardstick: Outcome | None) -> dict[str, Any]:
     """A figure that does not apply, such as the calibration of a model without probabilities, is None."""
-    rank, user = np.stack([run.rank for run in runs]), split.checkins.user[split.cases]
+    rank, user = np.stack([run.rank for run in runs]), split.checkins.user_code[split.cases]
     by_seed = [means(run.rank) for run in runs]
     spread = {m: float(np.std([seed[m] for seed in by_seed], ddof=1)) for m in METRICS if len(runs) > 1}
     differences = difference_intervals(rank, yardstick.rank, user) if yardstick else {}

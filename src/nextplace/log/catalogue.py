@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from nextplace.arrays import UNKNOWN, Ints, Texts, extended
-from nextplace.places import CATEGORY, NAME, NEVER, POSITION, Places
+from nextplace.data.places import CATEGORY, NAME, NEVER, POSITION, Places
+from nextplace.util.arrays import UNKNOWN, Ints, Texts, extended
 
 
 class Ids:
@@ -85,10 +85,10 @@ class Catalogue:
 
         moved = earlier[:, POSITION] & ((places.lat != self.lat[code]) | (places.lon != self.lon[code]))
         self.lat[code[moved]], self.lon[code[moved]] = places.lat[moved], places.lon[moved]
-        named, sorted_in = earlier[:, NAME], earlier[:, CATEGORY]
+        named, categorised = earlier[:, NAME], earlier[:, CATEGORY]
         self.name[code[named]] = places.name[named]
-        used, which = np.unique(places.category[sorted_in], return_inverse=True)
-        self.category[code[sorted_in]] = self.categories.add(places.categories[used])[which]
+        used, which = np.unique(places.category[categorised], return_inverse=True)
+        self.category[code[categorised]] = self.categories.add(places.categories[used])[which]
         return code, code[moved]
 
     def _grow(self, size: int) -> None:

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from nextplace.arrays import Bools, Ints
-from nextplace.compiled import subroutine
-from nextplace.log.grid import Cells
-from nextplace.log.postings import Lists
+from nextplace.log.postings import PostingLists
+from nextplace.log.quadtree import QuadtreeCells
+from nextplace.util.arrays import Bools, Ints
+from nextplace.util.compiled import subroutine
 
 
 class Index(NamedTuple):
@@ -17,17 +17,17 @@ class Index(NamedTuple):
     preceding: Ints  # the stamps of the same user's check-ins before and after it, or END
     following: Ints
     # Stamps in rising order
-    timeline: Lists  # all under the key 0
-    by_user: Lists
-    by_place: Lists
-    by_region: Lists
-    friends: Lists  # holds user codes in place of stamps
+    timeline: PostingLists  # all under the key 0
+    by_user: PostingLists
+    by_place: PostingLists
+    by_region: PostingLists
+    friends: PostingLists  # holds user codes in place of stamps
     # By place
     places: int
     category: Ints
     listed: Bools
     tiebreak: Ints
-    cells: Cells
+    cells: QuadtreeCells
     categories: int
 
 

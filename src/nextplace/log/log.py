@@ -2,24 +2,25 @@
 
 import numpy as np
 
-from nextplace.arrays import UNKNOWN, Bools, Ints, extended, grouped
-from nextplace.checkins import Checkins, friendships
-from nextplace.compiled import kernel
+from nextplace.data.checkins import Checkins, friendships
+from nextplace.data.places import NEVER, Places
 from nextplace.errors import NextplaceError
 from nextplace.log.catalogue import Catalogue, Ids
-from nextplace.log.grid import Grid
+from nextplace.log.clock import log_end
 from nextplace.log.index import Index
-from nextplace.log.postings import Lists, Postings, first_at_least, visible
+from nextplace.log.postings import PostingLists, Postings, first_at_least, visible
+from nextplace.log.quadtree import Quadtree
 from nextplace.log.queries import NO_TIME, Queries, Visits
 from nextplace.log.stamps import END, ROW_BITS, ROW_MASK, stamps
-from nextplace.places import Places
+from nextplace.util.arrays import UNKNOWN, Bools, Ints, extended, grouped
+from nextplace.util.compiled import kernel
 
 
 class Log:
     """Rows keep the number that they arrived with; those of the first `Checkins` keep theirs.
 
     Appending rows costs time in proportion to the batch, however late they are. A new position also copies
-    the grid, and new friendships rebuild their lists. Do not append while another thread reads.
+    the quadtree, and new friendships rebuild their lists. Do not append while another thread reads.
     """
 
     def __init__(self, checkins: Checkins) -> None:
@@ -28,18 +29,20 @@ class Log:
         self.timeline, self.by_user, self.by_place, self.by_region, self.friends = (
             Postings() for _ in range(5)
         )
-        self._grid = Grid()
+        self._quadtree = Quadtree()
         self._size = 0
         self._user, self._place = np.empty((2, 0), np.int32)
         self._time, self._following = np.empty((2, 0), np.int64)
         self._preceding = np.empty(0, np.int64)
         self._offset = np.empty(0, np.int16)
+        self._duration = np.empty(0, np.int32)
         self._pairs = np.empty((0, 2), np.int32)
+        self._end: int | None = None
 
         self._reserve()
         self._locate(np.flatnonzero(~np.isnan(checkins.places.lat)).astype(np.int32))
         self._befriend(checkins.friends)
-        self._add_rows(checkins.user, checkins.place, checkins.time, checkins.offset)
+        self._add_rows(checkins.user_code, checkins.place_code, checkins)
 
     def __len__(self) -> int:
         return self._size
@@ -59,6 +62,13 @@ class Log:
     @property
     def offset(self) -> Ints:
         return self._offset[: self._size]
+
+    @property
+    def end(self) -> int:
+        """The time at which a question is asked, unless it says otherwise."""
+        if self._end is None:
+            self._end = log_end(self.timeline[0], self._user, len(self.users))
+        return self._end
 
     @property
     def places(self) -> Places:
@@ -85,28 +95,27 @@ class Log:
             category=self.catalogue.category,
             listed=self.catalogue.listed,
             tiebreak=self.catalogue.tiebreak,
-            cells=self._grid.cells,
+            cells=self._quadtree.cells,
             categories=len(self.catalogue.categories),
         )
 
     def checkins(self) -> Checkins:
         """Everything so far, with the tail merged into the base and every code unchanged."""
         rows = self.timeline[0] & ROW_MASK
-        columns = (self._user[rows], self._place[rows], self._time[rows], self._offset[rows])
-        places = self.places
-        return Checkins(
-            *columns, self.users.texts, places.without(np.zeros(places.since.shape, bool)), self._pairs
-        )
+        columns = (self._user, self._place, self._time, self._offset, self._duration)
+        user, place, time, offset, duration = (column[rows] for column in columns)
+        places = self.places.without(np.zeros(self.places.since.shape, bool))
+        return Checkins(user, place, time, offset, duration, self.users.texts, places, self._pairs)
 
     def holds(self, batch: Checkins) -> Bools:
         """Which rows of a batch are already here."""
-        user = self.users.find(batch.users)[batch.user]
-        place = self.catalogue.ids.find(batch.places.ids)[batch.place]
+        user = self.users.find(batch.users)[batch.user_code]
+        place = self.catalogue.ids.find(batch.places.ids)[batch.place_code]
         return _holds(self.by_user.lists, self._place, user, place, batch.time)
 
     def append(self, batch: Checkins) -> int:
         """Take in a batch's check-ins, places and friendships. Returns how many check-ins were new."""
-        new = ~self.holds(batch)
+        new = batch.select(~self.holds(batch))
         user = self.users.add(batch.users)
         place, moved = self.catalogue.add(batch.places)
         self._reserve()
@@ -114,8 +123,8 @@ class Log:
             self._locate(moved)
         if len(batch.friends):
             self._befriend(user[batch.friends])
-        self._add_rows(user[batch.user[new]], place[batch.place[new]], batch.time[new], batch.offset[new])
-        return int(new.sum())
+        self._add_rows(user[new.user_code], place[new.place_code], new)
+        return len(new)
 
     def existing(self, as_of: int) -> Bools:
         """Which places exist at this point: those that are listed or have been visited."""
@@ -127,7 +136,7 @@ class Log:
     def visits(self, rows: Ints) -> Visits:
         place, table = self._place[rows], self.catalogue
         facts = (table.lat[place], table.lon[place], table.category[place])
-        return Visits(place, self._time[rows], self._offset[rows], *facts)
+        return Visits(place, self._time[rows], self._offset[rows], self._duration[rows], *facts)
 
     def ask_before(self, rows: Ints, time_known: bool | Bools) -> Queries:
         """The queries whose answers are these rows, each seeing only what was known when it was asked."""
@@ -138,17 +147,27 @@ class Log:
         # Without the target's time, anyone's check-in after the user's last would betray the gap's length.
         after_previous = np.where(earlier > 0, pool[start[user] + earlier - 1] + 1, own)
         as_of = np.where(time_known, stamps(time), after_previous)
-        return self._queries(user, earlier, as_of, np.where(time_known, time, NO_TIME))
+        latest = np.searchsorted(self.timeline[0], as_of) - 1
+        now = np.where(time_known, time, np.where(latest >= 0, self.timeline[0][latest] >> ROW_BITS, 0))
+        return self._queries(user, earlier, as_of, now, np.where(time_known, time, NO_TIME))
 
-    def ask(self, users: Ints, at: Ints) -> Queries:
-        """Live queries. They see the whole log, except what happened at or after a target time."""
-        as_of = np.where(at == NO_TIME, END, stamps(at))
+    def ask(self, users: Ints, at: Ints | int = NO_TIME, now: Ints | int = NO_TIME) -> Queries:
+        """Queries asked at the time `now`, which see what came before both it and the target's time `at`.
+
+        With no `now`, no row is hidden for it, and they are asked at the log's end or, if that is later, at
+        the end of the user's own history.
+        """
+        at, now = (np.broadcast_to(np.asarray(time, np.int64), len(users)).copy() for time in (at, now))
+        until = np.minimum(*(np.where(time == NO_TIME, NEVER, time) for time in (at, now)))
+        as_of = stamps(until)
         earlier = np.zeros(len(users), np.int64)
         known = users != UNKNOWN
         earlier[known] = self.by_user.count_before(users[known], as_of[known])
-        return self._queries(users, earlier, as_of, at)
+        queries = self._queries(users, earlier, as_of, until, at)
+        ended = np.minimum(until, np.maximum(self.end, queries.last_seen()))
+        return queries._replace(now=np.where(now == NO_TIME, ended, until))
 
-    def _queries(self, user: Ints, earlier: Ints, as_of: Ints, at: Ints) -> Queries:
+    def _queries(self, user: Ints, earlier: Ints, as_of: Ints, now: Ints, at: Ints) -> Queries:
         distinct, which = np.unique(user, return_inverse=True)
         sizes = np.where(distinct == UNKNOWN, 0, self.by_user.lists.size[distinct])
         history = self.visits(self.by_user.gather(distinct[distinct != UNKNOWN]) & ROW_MASK)
@@ -161,24 +180,24 @@ class Log:
             latest = np.searchsorted(self.timeline[0], as_of) - 1
             guessed = ~seen & (latest >= 0)
             offset[guessed] = self._offset[self.timeline[0][latest[guessed]] & ROW_MASK]
-        return Queries(user.astype(np.int32), start, start + earlier, as_of, at, offset, history)
+        return Queries(user.astype(np.int32), start, start + earlier, as_of, now, at, offset, history)
 
     def _reserve(self) -> None:
         self.by_user.reserve(len(self.users))
         self.friends.reserve(len(self.users))
         self.by_place.reserve(len(self.catalogue.ids))
-        self._grid.reserve(len(self.catalogue.ids))
+        self._quadtree.reserve(len(self.catalogue.ids))
 
     def _locate(self, places: Ints) -> None:
-        """Put places on the grid, and file the check-ins that they already have under their regions."""
+        """Put places in the quadtree, and file the check-ins that they already have under their regions."""
         visits, sizes = self.by_place.gather(places), self.by_place.lists.size[places]
-        former = np.repeat(self._grid.cells.region[places], sizes)
+        former = np.repeat(self._quadtree.cells.region[places], sizes)
         for region in np.unique(former[former != UNKNOWN]):
             self.by_region.remove(region, visits[former == region])
-        self._grid.put(places, self.catalogue.lat[places], self.catalogue.lon[places])
-        self.by_region.reserve(len(self._grid.regions))
+        self._quadtree.put(places, self.catalogue.lat[places], self.catalogue.lon[places])
+        self.by_region.reserve(len(self._quadtree.regions))
         order = np.argsort(visits)
-        self.by_region.add(np.repeat(self._grid.cells.region[places], sizes)[order], visits[order])
+        self.by_region.add(np.repeat(self._quadtree.cells.region[places], sizes)[order], visits[order])
 
     def _befriend(self, pairs: Ints) -> None:
         self._pairs = friendships(np.concatenate([self._pairs, pairs]))
@@ -188,20 +207,23 @@ class Log:
         self.friends.reserve(len(self.users))
         self.friends.add(user[order], friend[order])
 
-    def _add_rows(self, user: Ints, place: Ints, time: Ints, offset: Ints) -> None:
-        first, size = self._size, self._size + len(time)
+    def _add_rows(self, user: Ints, place: Ints, rows: Checkins) -> None:
+        """Add rows, whose users and places have these codes here."""
+        first, size = self._size, self._size + len(rows)
         if size > ROW_MASK:
             raise NextplaceError(f"A log holds at most {ROW_MASK:,} check-ins. Split it by region or period.")
         self._user, self._place = extended(self._user, size), extended(self._place, size)
         self._time, self._offset = extended(self._time, size), extended(self._offset, size)
+        self._duration = extended(self._duration, size)
         self._preceding = extended(self._preceding, size, END)
         self._following = extended(self._following, size, END)
         self._user[first:size], self._place[first:size] = user, place
-        self._time[first:size], self._offset[first:size] = time, offset
-        self._size = size
+        self._time[first:size], self._offset[first:size] = rows.time, rows.offset
+        self._duration[first:size] = rows.duration
+        self._size, self._end = size, None
 
-        stamp = stamps(time, np.arange(first, size))
-        region = self._grid.cells.region[place]
+        stamp = stamps(rows.time, np.arange(first, size))
+        region = self._quadtree.cells.region[place]
         self.timeline.add(np.zeros(len(stamp), np.int8), stamp)
         self.by_user.add(user, stamp)
         self.by_place.add(place, stamp)
@@ -210,7 +232,7 @@ class Log:
 
 
 @kernel
-def _link(by_user: Lists, preceding: Ints, following: Ints, user: Ints, stamp: Ints) -> None:
+def _link(by_user: PostingLists, preceding: Ints, following: Ints, user: Ints, stamp: Ints) -> None:
     """Splice new rows into their users' chains of check-ins."""
     for i in range(len(stamp)):
         start, at = visible(by_user, user[i], stamp[i])
@@ -220,7 +242,7 @@ def _link(by_user: Lists, preceding: Ints, following: Ints, user: Ints, stamp: I
 
 
 @kernel
-def _holds(by_user: Lists, row_place: Ints, user: Ints, place: Ints, time: Ints) -> Bools:
+def _holds(by_user: PostingLists, row_place: Ints, user: Ints, place: Ints, time: Ints) -> Bools:
     held = np.zeros(len(user), np.bool_)
     for i in range(len(user)):
         if user[i] != UNKNOWN:

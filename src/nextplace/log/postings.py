@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextplace.arrays import Ints, extended, grouped, spans
-from nextplace.compiled import kernel, subroutine
+from nextplace.util.arrays import Ints, extended, grouped, spans
+from nextplace.util.compiled import kernel, subroutine
 
 
-class Lists(NamedTuple):
+class PostingLists(NamedTuple):
     """The list of `key` is `stamps[start[key] : start[key] + size[key]]`."""
 
     stamps: Ints
@@ -20,7 +20,7 @@ class Postings:
     """All lists share one pool. Each has slack at its end, and moves to the pool's end when that runs out."""
 
     def __init__(self) -> None:
-        self.lists = Lists(*np.zeros((3, 1), np.int64))
+        self.lists = PostingLists(*np.zeros((3, 1), np.int64))
         self._room = np.zeros(1, np.int64)
         self._used = 0
 
@@ -40,7 +40,7 @@ class Postings:
     def reserve(self, keys: int) -> None:
         """Make the keys below this number valid."""
         pool, start, size = self.lists
-        self.lists = Lists(pool, extended(start, keys), extended(size, keys))
+        self.lists = PostingLists(pool, extended(start, keys), extended(size, keys))
         self._room = extended(self._room, keys)
 
     def add(self, keys: Ints, stamps: Ints) -> None:
@@ -66,7 +66,7 @@ class Postings:
         pool = extended(pool, self._used)
         pool[spans(new_start, size[keys])] = self.gather(keys)
         start[keys], self._room[keys] = new_start, room
-        self.lists = Lists(pool, start, size)
+        self.lists = PostingLists(pool, start, size)
 
 
 @subroutine
@@ -83,14 +83,14 @@ def first_at_least(values: Ints, low: int, high: int, value: int) -> int:
 
 
 @subroutine
-def visible(lists: Lists, key: int, as_of: int) -> tuple[int, int]:
+def visible(lists: PostingLists, key: int, as_of: int) -> tuple[int, int]:
     """The range of `lists.stamps` that belongs to `key` and comes before `as_of`."""
     start = lists.start[key]
     return start, first_at_least(lists.stamps, start, start + lists.size[key], as_of)
 
 
 @kernel
-def _count_before(lists: Lists, keys: Ints, as_of: Ints) -> Ints:
+def _count_before(lists: PostingLists, keys: Ints, as_of: Ints) -> Ints:
     counts = np.empty(len(keys), np.int64)
     for i in range(len(keys)):
         start, stop = visible(lists, keys[i], as_of[i])
@@ -99,7 +99,7 @@ def _count_before(lists: Lists, keys: Ints, as_of: Ints) -> Ints:
 
 
 @kernel
-def _merge(lists: Lists, keys: Ints, counts: Ints, stamps: Ints) -> None:
+def _merge(lists: PostingLists, keys: Ints, counts: Ints, stamps: Ints) -> None:
     """Merge from the back, so that only the entries later than a new one move."""
     pool, stop = lists.stamps, 0
     for i in range(len(keys)):

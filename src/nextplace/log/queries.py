@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
-from nextplace.arrays import Floats, Ints
-from nextplace.places import ALWAYS
+import numpy as np
+
+from nextplace.data.places import ALWAYS
+from nextplace.util.arrays import Floats, Ints
 
 NO_TIME = ALWAYS
-"""The target time of a query that has none."""
+"""Stands for a time that a question does not give."""
 
 
 class Visits(NamedTuple):
@@ -18,6 +20,7 @@ class Visits(NamedTuple):
     place: Ints  # int32
     time: Ints  # int64
     offset: Ints  # int16
+    duration: Ints  # int32 seconds, or UNKNOWN; a query knows it only once the stay has ended
     lat: Floats  # float64, like lon
     lon: Floats
     category: Ints  # int32
@@ -30,6 +33,7 @@ class Queries(NamedTuple):
     start: Ints  # int64; the query's history is history[start:stop]
     stop: Ints
     as_of: Ints  # int64; of the log, the query may see the stamps below this
+    now: Ints  # int64; the time at which it is asked, never after the target's
     at: Ints  # int64; the target's time, or NO_TIME
     offset: Ints  # int16; the last known minutes from UTC, which give the target's local time
     history: Visits
@@ -38,6 +42,13 @@ class Queries(NamedTuple):
     def size(self) -> int:
         return len(self.user)
 
+    def last_seen(self) -> Ints:
+        """When each history ends: at its last check-in or the end of that stay, else at NO_TIME."""
+        seen, time = self.stop > self.start, np.full(self.size, NO_TIME)
+        last = self.stop[seen] - 1
+        time[seen] = self.history.time[last] + self.history.duration[last].clip(0)
+        return time
+
     def take(self, which: slice | Ints) -> "Queries":
-        user, start, stop, as_of, at, offset = (column[which] for column in self[:-1])
-        return Queries(user, start, stop, as_of, at, offset, self.history)
+        user, start, stop, as_of, now, at, offset = (column[which] for column in self[:-1])
+        return Queries(user, start, stop, as_of, now, at, offset, self.history)

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from nextplace.arrays import Ints
-from nextplace.places import ALWAYS, NEVER
+from nextplace.data.places import ALWAYS, NEVER
+from nextplace.util.arrays import Ints
 
 ROW_BITS = 30
 ROW_MASK = (1 << ROW_BITS) - 1

@@ -9,9 +9,9 @@ from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from nextplace.arrays import Arrays, Bools, Floats, Ints
 from nextplace.errors import NextplaceError
 from nextplace.log import Log, Queries
+from nextplace.util.arrays import Arrays, Bools, Floats, Ints
 
 VALIDATION_SHARE = 0.1
 

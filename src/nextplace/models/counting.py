@@ -6,13 +6,13 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 from pydantic import Field
 
-from nextplace.arrays import UNKNOWN, Arrays, Bools, Floats, Ints, spans
-from nextplace.compiled import in_batches
+from nextplace.data.places import ALWAYS, NEVER
 from nextplace.log import Log, Queries
 from nextplace.log.stamps import stamps
 from nextplace.models.contract import EVERYWHERE, Model, Ranking, Scope, Settings, Training
 from nextplace.models.popularity import most_visited
-from nextplace.places import ALWAYS, NEVER
+from nextplace.util.arrays import UNKNOWN, Arrays, Bools, Floats, Ints, spans
+from nextplace.util.compiled import in_batches
 
 CountingSettings = TypeVar("CountingSettings", bound=Settings)
 

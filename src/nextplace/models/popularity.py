@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from nextplace.arrays import UNKNOWN, Ints
-from nextplace.compiled import kernel
 from nextplace.log import Log
 from nextplace.log.stamps import ROW_MASK
+from nextplace.util.arrays import UNKNOWN, Ints
+from nextplace.util.compiled import kernel
 
 
 def most_visited(log: Log, as_of: Ints, k: int) -> Ints:

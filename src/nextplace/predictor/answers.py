@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from nextplace.arrays import UNKNOWN, Arrays, Ints, Texts
-from nextplace.checkins import Checkins
+from nextplace.data.checkins import Checkins
+from nextplace.data.places import CATEGORY, NAME, POSITION, Places
 from nextplace.errors import NextplaceError
-from nextplace.fitted import Fitted, facts_given
 from nextplace.models.contract import Ranking
-from nextplace.places import CATEGORY, NAME, POSITION, Places
 from nextplace.predictor.asking import about_history, about_users
+from nextplace.predictor.fitted import Fitted, facts_given
 from nextplace.predictor.options import Options
+from nextplace.util.arrays import UNKNOWN, Arrays, Ints, Texts
 
 _FACTS = {"lat": POSITION, "lon": POSITION, "category": CATEGORY, "name": NAME}
 _BATCH_ROWS, _BATCH_USERS = 1 << 18, 1 << 13

@@ -5,11 +5,11 @@ from datetime import UTC, datetime, timedelta, tzinfo
 
 import numpy as np
 
-from nextplace.arrays import Ints
-from nextplace.fitted import Fitted
 from nextplace.log import NO_TIME, Queries, Visits
 from nextplace.log.stamps import ROW_MASK
+from nextplace.predictor.fitted import Fitted
 from nextplace.readers.zones import zone_named, zones_at
+from nextplace.util.arrays import Ints
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

@@ -10,13 +10,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from nextplace.arrays import UNKNOWN, Ints, Texts
+from nextplace.data.geography import EARTH_RADIUS_KM, haversine_km
+from nextplace.data.places import POSITION
 from nextplace.errors import NextplaceError
-from nextplace.fitted import Fitted
-from nextplace.geo import EARTH_RADIUS_KM, haversine_km
 from nextplace.models.contract import Scope
-from nextplace.places import POSITION
+from nextplace.predictor.fitted import Fitted
 from nextplace.readers import as_id, parse_time, read_place_ids
+from nextplace.util.arrays import UNKNOWN, Ints, Texts
 
 DEFAULT_K = 10
 MAX_K = 1000

@@ -8,19 +8,19 @@ from typing import Any
 
 import pandas as pd
 
-from nextplace import store
-from nextplace.arrays import Arrays, Texts
-from nextplace.checkins import Checkins
+from nextplace.data.checkins import Checkins
 from nextplace.errors import NextplaceError
-from nextplace.fitted import Fitted, Forgotten
-from nextplace.grid import Failure, map_cells
 from nextplace.log import Log
 from nextplace.models import create
 from nextplace.models.contract import Model, Training
+from nextplace.predictor import store
 from nextplace.predictor.answers import answer, everyone
+from nextplace.predictor.fitted import Fitted, Forgotten
 from nextplace.predictor.options import DEFAULT_K, Options, as_ids
-from nextplace.progress import notice, progress
 from nextplace.readers import as_id, read
+from nextplace.util.arrays import Arrays, Texts
+from nextplace.util.jobs import Failure, map_jobs
+from nextplace.util.progress import notice, progress
 
 StrPath = str | os.PathLike[str]
 
@@ -102,7 +102,7 @@ class Predictor:
         parsed, said = Options.parse(**options), set[str]()
         with self._lock:
             batches = list(everyone(self.fitted, parsed.k))
-            results = map_cells(_answer, (self.fitted, parsed), batches)
+            results = map_jobs(_answer, (self.fitted, parsed), batches)
         with progress("Predicting", len(batches)) as advance:
             for _ in batches:
                 with self._lock:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from nextplace.arrays import Ints
 from nextplace.errors import NextplaceError
 from nextplace.readers.limits import UNREADABLE_SHARE
+from nextplace.util.arrays import Ints
 
 EXAMPLES = 5
 POSITION_UNKNOWN = "position unknown"

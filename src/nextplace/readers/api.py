@@ -4,9 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from nextplace.checkins import Checkins
+from nextplace.data.checkins import Checkins
 from nextplace.errors import NextplaceError
-from nextplace.progress import notice, progress
 from nextplace.readers.assembly import Assembly
 from nextplace.readers.cells import as_id
 from nextplace.readers.columns import candidates, plain
@@ -16,6 +15,7 @@ from nextplace.readers.lists import place_rows
 from nextplace.readers.options import Options
 from nextplace.readers.sources import tables_in
 from nextplace.readers.table import from_memory
+from nextplace.util.progress import notice, progress
 
 if TYPE_CHECKING:
     from nextplace.log import Log

@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from nextplace.arrays import Bools
-from nextplace.checkins import DUPLICATE, Checkins
+from nextplace.data.checkins import DUPLICATE, Checkins
+from nextplace.data.places import coded, numbered
 from nextplace.errors import NextplaceError
-from nextplace.places import coded, numbered
 from nextplace.readers import layouts
 from nextplace.readers.account import Account
 from nextplace.readers.cells import is_empty
@@ -26,6 +25,7 @@ from nextplace.readers.rows import Rows, concatenated, taken
 from nextplace.readers.sources import tables_in, with_companions
 from nextplace.readers.table import Table
 from nextplace.readers.visits import visit_rows
+from nextplace.util.arrays import Bools
 
 if TYPE_CHECKING:
     from nextplace.log import Log

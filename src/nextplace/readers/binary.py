@@ -17,7 +17,7 @@ from nextplace.readers.cells import as_id
 from nextplace.readers.files import File, drained, refusing_damage
 from nextplace.readers.header import HEAD_ROWS, find_header
 from nextplace.readers.table import Table, check_width, from_arrow, from_columns
-from nextplace.terminal import printable
+from nextplace.util.terminal import printable
 
 WORKBOOK = "workbook"
 _CELL_BYTES = 8

@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextplace.arrays import UNKNOWN, Bools, Floats, Ints
 from nextplace.errors import NextplaceError
 from nextplace.readers.account import shown
+from nextplace.util.arrays import UNKNOWN, Bools, Floats, Ints
 
 Column = Any
 """An Arrow array, chunked or not."""

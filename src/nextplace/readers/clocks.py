@@ -5,8 +5,7 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
-from nextplace.arrays import Bools, Floats
-from nextplace.places import numbered
+from nextplace.data.places import numbered
 from nextplace.readers import cells
 from nextplace.readers.account import argument, shown
 from nextplace.readers.binary import WORKBOOK
@@ -15,6 +14,7 @@ from nextplace.readers.options import Options
 from nextplace.readers.sieve import Sieve
 from nextplace.readers.times import ADVICE, Times, joined, offset_minutes, parse_times
 from nextplace.readers.zones import offsets, zone_named, zones_at
+from nextplace.util.arrays import Bools, Floats
 
 _OFFSET = "utc_offset_minutes"
 _TIME_OF_DAY = r"hours?|hr|hourofday|clock|.*timeofday|(visit|event|start|entry|arrival)(hour|time)"

@@ -17,7 +17,7 @@ from nextplace.readers.cells import matches
 from nextplace.readers.header import HEAD_ROWS, Header, find_header
 from nextplace.readers.limits import ROW_BYTES
 from nextplace.readers.table import Table, check_width
-from nextplace.writing import formula_like
+from nextplace.util.writing import formula_like
 
 _SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
 _HEAD_BYTES = 100_000  # less than the csv module's limit on a field

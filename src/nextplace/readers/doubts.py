@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextplace.checkins import Checkins
-from nextplace.places import numbered
+from nextplace.data.checkins import Checkins
+from nextplace.data.places import numbered
 from nextplace.readers.account import shown
 from nextplace.readers.cells import matches
 
@@ -28,5 +28,5 @@ def doubts(checkins: Checkins) -> Iterator[str]:
         if matches(text, r"^[1-9]\d{0,2}([,. ]\d{3})*$|^0$").all():
             example = shown(max(ids, key=len))
             yield f"Ids of {kind} such as {example} seem to have thousands separators, which are kept."
-    if len(checkins.friends) and not np.isin(checkins.friends, checkins.user).any():
+    if len(checkins.friends) and not np.isin(checkins.friends, checkins.user_code).any():
         yield "No id in the friendships is that of a user with check-ins."

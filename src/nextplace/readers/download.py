@@ -9,11 +9,11 @@ from urllib.request import urlopen
 from platformdirs import user_cache_path
 
 from nextplace.errors import NextplaceError
-from nextplace.progress import progress
 from nextplace.readers.files import unpack
 from nextplace.readers.limits import DOWNLOAD_BYTES
-from nextplace.terminal import printable
-from nextplace.writing import replacing
+from nextplace.util.progress import progress
+from nextplace.util.terminal import printable
+from nextplace.util.writing import replacing
 
 _TIMEOUT_SECONDS = 60
 

@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from nextplace.errors import NextplaceError
 from nextplace.readers.limits import Allowance
-from nextplace.terminal import printable
+from nextplace.util.terminal import printable
 
 _LAYERS = 3
 _ONE_BYTE = ("windows-1252", "latin-1")

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from nextplace.checkins import Checkins
+from nextplace.data.checkins import Checkins
 from nextplace.readers.account import Account, Tally
-from nextplace.terminal import printable
+from nextplace.util.terminal import printable
 
 _FILES_SHOWN = 10
 
@@ -24,11 +24,11 @@ class Inspection:
 
     def to_dict(self) -> dict[str, Any]:
         log = self.checkins
-        per_user = np.bincount(log.user)
+        per_user = np.bincount(log.user_code)
         per_user = per_user[per_user > 0]
-        visited = np.flatnonzero(np.bincount(log.place))
+        visited = np.flatnonzero(np.bincount(log.place_code))
         previous = log.previous_rows()
-        pairs = np.sort(log.user.astype(np.int64) << 32 | log.place)
+        pairs = np.sort(log.user_code.astype(np.int64) << 32 | log.place_code)
         size = max(len(log), 1)
         first, last = (
             (f"{np.datetime64(int(t), 's')}Z" for t in log.time[[0, -1]]) if len(log) else (None, None)
@@ -45,8 +45,10 @@ class Inspection:
             "span_days": round(float(np.ptp(log.time)) / 86_400, 2) if len(log) else 0,
             "checkins_per_user": dict(zip(("min", "median", "max"), spread, strict=True)),
             "revisit_share": float((np.diff(pairs) == 0).sum() / size),
-            "repeat_share": float(((previous >= 0) & (log.place[previous] == log.place)).sum() / size),
-            "located_share": float((~np.isnan(log.places.lat))[log.place].sum() / size),
+            "repeat_share": float(
+                ((previous >= 0) & (log.place_code[previous] == log.place_code)).sum() / size
+            ),
+            "located_share": float((~np.isnan(log.places.lat))[log.place_code].sum() / size),
             "dropped": dict(log.dropped),
             "local_times": self.local_times,
             "notes": self.notes,

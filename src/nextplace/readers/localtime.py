@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from nextplace.arrays import UNKNOWN, Floats, Ints
-from nextplace.checkins import time_order
-from nextplace.places import numbered
+from nextplace.data.checkins import time_order
+from nextplace.data.places import numbered
 from nextplace.readers.cells import positions_in
 from nextplace.readers.rows import Rows
 from nextplace.readers.zones import fixed_zone, offsets, zone_at, zone_named, zones_at
+from nextplace.util.arrays import UNKNOWN, Floats, Ints
 
 if TYPE_CHECKING:
     from nextplace.log import Log

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from nextplace.arrays import Bools, Floats, Texts
-from nextplace.places import numbered
+from nextplace.data.places import numbered
 from nextplace.readers.rows import Rows, concatenated, taken
 from nextplace.readers.stays import DECIMALS, find_stays, settle
+from nextplace.util.arrays import Bools, Floats, Texts
 
 if TYPE_CHECKING:
     from nextplace.log import Log

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nextplace.arrays import Bools, Ints
+from nextplace.util.arrays import Bools, Ints
 
 Rows = dict[str, Any]
 """Columns by role: text in Arrow arrays, with "" for none, and numbers in NumPy's, with NaN for none."""

@@ -7,9 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextplace.arrays import Bools, Floats
+from nextplace.data.places import is_position
 from nextplace.errors import NextplaceError
-from nextplace.places import is_position
 from nextplace.readers import cells
 from nextplace.readers.account import POSITION_UNKNOWN, argument, shown
 from nextplace.readers.cells import Column
@@ -17,7 +16,8 @@ from nextplace.readers.columns import assign, listing
 from nextplace.readers.limits import FIELD_BYTES
 from nextplace.readers.rows import Rows, taken
 from nextplace.readers.table import Table
-from nextplace.terminal import printable
+from nextplace.util.arrays import Bools, Floats
+from nextplace.util.terminal import printable
 
 
 class Sieve:

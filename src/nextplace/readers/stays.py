@@ -5,9 +5,9 @@ Cutting a track short never changes the visits before the cut, so a backtest nee
 
 import numpy as np
 
-from nextplace.arrays import UNKNOWN, Bools, Floats, Ints
-from nextplace.compiled import kernel, subroutine
-from nextplace.geo import points_km
+from nextplace.data.geography import points_km
+from nextplace.util.arrays import UNKNOWN, Bools, Floats, Ints
+from nextplace.util.compiled import kernel, subroutine
 
 STAY_SECONDS = 600
 STAY_KM = 0.1

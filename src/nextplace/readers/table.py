@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from nextplace.arrays import Ints
 from nextplace.errors import NextplaceError
 from nextplace.readers import layouts
 from nextplace.readers.account import Account
 from nextplace.readers.cells import Column, as_text
 from nextplace.readers.limits import COLUMNS
+from nextplace.util.arrays import Ints
 
 _NOT_SCALAR = (bool, dict, list, tuple, set, np.ndarray)
 

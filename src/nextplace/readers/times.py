@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextplace.arrays import Bools, Floats
 from nextplace.errors import NextplaceError
 from nextplace.readers.account import shown
 from nextplace.readers.cells import Column, as_text, matches, numbers, rewritten, texts
+from nextplace.util.arrays import Bools, Floats
 
 ADVICE = "Write times like 2024-05-03 18:30 or 2024-05-03T18:30:00Z, or as seconds since 1970."
 _EARLIEST, _LATEST = -2_208_988_800, 7_258_118_400  # the years 1900 and 2200

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from tzfpy import get_tz
 
-from nextplace.arrays import Bools, Floats, Ints
+from nextplace.data.places import is_position
 from nextplace.errors import NextplaceError
-from nextplace.places import is_position
 from nextplace.readers.account import shown
 from nextplace.readers.times import offset_minutes
+from nextplace.util.arrays import Bools, Floats, Ints
 
 _DAY = 86_400
 _STEPS_PER_DEGREE = 10_000

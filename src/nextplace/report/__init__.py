@@ -7,7 +7,7 @@ from pathlib import Path
 from nextplace.errors import NextplaceError, require
 from nextplace.evaluation import Evaluation, display
 from nextplace.evaluation.summary import YARDSTICK
-from nextplace.writing import replacing
+from nextplace.util.writing import replacing
 
 
 def write_report(

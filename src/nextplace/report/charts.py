@@ -10,8 +10,8 @@ from plotly.colors import qualitative
 
 from nextplace.evaluation import Evaluation
 from nextplace.evaluation.display import HEADLINES, LABELS
-from nextplace.evaluation.metrics import DEPTH, accuracy_curve, reliability
 from nextplace.evaluation.summary import VERSUS, YARDSTICK, top_guesses
+from nextplace.models.metrics import DEPTH, accuracy_curve, reliability
 
 Results = Mapping[str, Any]
 Figure = dict[str, Any]

@@ -17,15 +17,15 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from nextplace.errors import NextplaceError
-from nextplace.fitted import UnknownUserError
+from nextplace.predictor.fitted import UnknownUserError
 from nextplace.predictor.options import Options
+from nextplace.predictor.store import StoreError
 from nextplace.readers import as_id
 from nextplace.server import schemas, views
 from nextplace.server.guard import Guard
 from nextplace.server.metrics import Measuring, Metrics
 from nextplace.server.schemas import Added, Answer, Health, Problem, Question, Questions, Removed, Rows
 from nextplace.server.service import Service
-from nextplace.store import StoreError
 
 _STATIC = Path(__file__).with_name("static")
 _HEALTH_WAIT_SECONDS = 0.5

@@ -7,9 +7,9 @@ from pathlib import Path
 import uvicorn
 
 from nextplace.errors import NextplaceError
-from nextplace.progress import notice
 from nextplace.server.app import create_app
 from nextplace.server.guard import is_loopback
+from nextplace.util.progress import notice
 
 _MAKE_TOKEN = "export NEXTPLACE_TOKEN=$(python -c 'import secrets; print(secrets.token_urlsafe())')"
 

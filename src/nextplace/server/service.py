@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from nextplace.checkins import Checkins
+from nextplace.data.checkins import Checkins
 from nextplace.errors import NextplaceError
-from nextplace.fitted import Fitted
 from nextplace.predictor.answers import answer, everyone, records
+from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.formats import feature
 from nextplace.predictor.options import Options, as_ids
+from nextplace.predictor.store import LiveModel
 from nextplace.server.schemas import Added, Health, Question, Removed, Visit
-from nextplace.store import LiveModel
 
 Result = TypeVar("Result")
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nextplace.fitted import Fitted
 from nextplace.predictor.answers import PlaceBook, records
 from nextplace.predictor.asking import about_users
+from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.options import as_ids
 
 SHOWN_USERS = 50

@@ -8,7 +8,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from nextplace.geo import points_km
+from nextplace.data.geography import points_km
 from nextplace.models.baselines.tiles import Geography, transformer_layers
 from nextplace.models.mactp.blocks import positions
 from nextplace.models.neural import (

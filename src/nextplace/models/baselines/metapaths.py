@@ -6,9 +6,9 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array
 from scipy.spatial import KDTree
 
-from nextplace.arrays import Ints
-from nextplace.geo import points_km
+from nextplace.data.geography import points_km
 from nextplace.models.neural import Lessons, Vocabulary
+from nextplace.util.arrays import Ints
 
 NEARBY_KM, NEARBY_PLACES = 2.0, 50
 WALKS, MOVES = 10, 5

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from nextplace.arrays import UNKNOWN
 from nextplace.log import Log, Queries
 from nextplace.models.contract import Ranking
 from nextplace.models.mactp.network import MactpNetwork
 from nextplace.models.mactp.reasons import friends_heeded, trip_reason, trips_of
 from nextplace.models.mactp.settings import MactpSettings
 from nextplace.models.neural import NeuralModel
+from nextplace.util.arrays import UNKNOWN
 
 EXPLAINED_AT_ONCE = 256
 

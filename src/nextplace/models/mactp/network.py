@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nextplace.arrays import Ints
 from nextplace.models.mactp.blocks import SegmentEncoder, TimeEncoding
 from nextplace.models.mactp.node2vec import node2vec
 from nextplace.models.mactp.pointer import Pointer, add_by_place
@@ -23,6 +22,7 @@ from nextplace.models.neural import (
     attend,
     within_sessions,
 )
+from nextplace.util.arrays import Ints
 
 
 class Reading(NamedTuple):

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse import coo_array
 
-from nextplace.arrays import Floats, Ints
-from nextplace.compiled import kernel
+from nextplace.util.arrays import Floats, Ints
+from nextplace.util.compiled import kernel
 
 WINDOW = 4
 NEGATIVES = 3

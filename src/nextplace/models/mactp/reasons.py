@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextplace.arrays import UNKNOWN, Ints, Texts
 from nextplace.log import Visits
 from nextplace.models.neural import Batch
+from nextplace.util.arrays import UNKNOWN, Ints, Texts
 
 NAMED_FRIENDS = 2
 

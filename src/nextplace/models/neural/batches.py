@@ -15,12 +15,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from nextplace.arrays import Ints, spans
-from nextplace.geo import haversine_km, points_km
+from nextplace.data.geography import haversine_km, points_km
+from nextplace.data.sessions import session_starts
 from nextplace.log import NO_TIME, Log, Queries
 from nextplace.models.neural.settings import NeuralSettings
 from nextplace.models.neural.vocabulary import Vocabulary
-from nextplace.sessions import session_starts
+from nextplace.util.arrays import Ints, spans
 
 UNKNOWN_KM = 5.0
 """Stands in for a distance to or from a place without a position."""

@@ -13,8 +13,8 @@ from torch import Tensor
 from nextplace.errors import NextplaceError
 from nextplace.models.contract import Training
 from nextplace.models.neural.network import Network
-from nextplace.progress import notice
-from nextplace.writing import replacing
+from nextplace.util.progress import notice
+from nextplace.util.writing import replacing
 
 MARK = "nextplace checkpoint"
 FORMAT = 1

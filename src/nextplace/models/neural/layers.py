@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nextplace.arrays import Ints
 from nextplace.models.neural.batches import Batch
 from nextplace.models.neural.settings import NeuralSettings
 from nextplace.models.neural.vocabulary import Axis, Vocabulary
+from nextplace.util.arrays import Ints
 
 
 class Table(nn.Embedding):

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextplace.arrays import Ints, grouped
 from nextplace.models.contract import Training
 from nextplace.models.neural.vocabulary import Vocabulary
+from nextplace.util.arrays import Ints, grouped
 
 REDRAWS = 8
 

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextplace.arrays import Arrays, Bools, renumbering
 from nextplace.log import NO_TIME, Log, Queries
 from nextplace.models.contract import EVERYWHERE, Model, Ranking, Scope, Training
 from nextplace.models.neural.batches import Batcher
@@ -17,6 +16,7 @@ from nextplace.models.neural.ranking import Lists
 from nextplace.models.neural.trainer import Record, Trainer
 from nextplace.models.neural.validation import batch_size
 from nextplace.models.neural.vocabulary import Vocabulary
+from nextplace.util.arrays import Arrays, Bools, renumbering
 
 
 class NeuralModel(Model[SettingsType]):

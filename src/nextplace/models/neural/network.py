@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 import torch
 from torch import Tensor, nn
 
-from nextplace.geo import EARTH_RADIUS_KM, points_km
+from nextplace.data.geography import EARTH_RADIUS_KM, points_km
 from nextplace.models.neural.batches import UNKNOWN_KM, Batch
 from nextplace.models.neural.layers import Table
 from nextplace.models.neural.lessons import Lessons

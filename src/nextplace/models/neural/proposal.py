@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextplace.arrays import Floats, Ints
 from nextplace.models.neural.lessons import Lessons
+from nextplace.util.arrays import Floats, Ints
 
 
 class _Urn:

@@ -4,11 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextplace.arrays import UNKNOWN, Bools, Ints, spans
 from nextplace.log import Log, Queries
 from nextplace.log.stamps import BEGINNING, END
 from nextplace.models.contract import Ranking, Scope
 from nextplace.models.neural.vocabulary import Vocabulary
+from nextplace.util.arrays import UNKNOWN, Bools, Ints, spans
 
 
 class Lists:

@@ -18,7 +18,7 @@ from nextplace.models.neural.hardware import reseed
 from nextplace.models.neural.lessons import Lessons
 from nextplace.models.neural.network import Network
 from nextplace.models.neural.validation import Validation
-from nextplace.progress import notice, progress
+from nextplace.util.progress import notice, progress
 
 WARM_UP = 0.1
 PLATEAU_EPOCHS = 2

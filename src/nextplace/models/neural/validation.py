@@ -8,11 +8,11 @@ import torch
 from scipy.optimize import minimize_scalar
 from torch import Tensor
 
-from nextplace.arrays import Ints
 from nextplace.log import NO_TIME
 from nextplace.models.contract import Training
 from nextplace.models.neural.batches import Batcher
 from nextplace.models.neural.network import Network
+from nextplace.util.arrays import Ints
 
 SCORES_AT_ONCE = 1 << 22
 CALIBRATION_SCORES = 1 << 22

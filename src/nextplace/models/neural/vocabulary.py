@@ -9,9 +9,9 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
-from nextplace.arrays import UNKNOWN, Bools, Floats, Ints
 from nextplace.log import Log
 from nextplace.models.contract import Training
+from nextplace.util.arrays import UNKNOWN, Bools, Floats, Ints
 
 Axis = Literal["user", "place", "category"]
 

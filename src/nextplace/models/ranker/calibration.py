@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nextplace.arrays import Floats, Ints
 from nextplace.models.ranker.scorer import log_sum_exp
+from nextplace.util.arrays import Floats, Ints
 
 NEUTRAL = np.array([1, 0], np.float32)
 """A factor on every score, and a bonus for "somewhere else"."""

@@ -4,8 +4,6 @@ import math
 
 import numpy as np
 
-from nextplace.arrays import Floats
-from nextplace.compiled import subroutine
 from nextplace.log.index import Index
 from nextplace.log.postings import visible
 from nextplace.models.ranker.columns import C
@@ -13,6 +11,8 @@ from nextplace.models.ranker.habits import slot_back
 from nextplace.models.ranker.moment import Moment
 from nextplace.models.ranker.similarity import fading, squared_km
 from nextplace.models.ranker.workspace import NO_SLOT, Workspace, used
+from nextplace.util.arrays import Floats
+from nextplace.util.compiled import subroutine
 
 # Mixture weights: rounded maximum-likelihood estimates on the training parts of the public sets.
 OWN = {

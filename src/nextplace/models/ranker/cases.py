@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextplace.arrays import Bools, Ints
-from nextplace.compiled import in_batches
 from nextplace.log import Log
 from nextplace.models.ranker.evidence import CANDIDATES, gather
 from nextplace.models.ranker.scorer import Inputs
+from nextplace.util.arrays import Bools, Ints
+from nextplace.util.compiled import in_batches
 
 BATCH = 128
 CHUNK = 2048

@@ -2,11 +2,9 @@
 
 import math
 
-from nextplace.arrays import UNKNOWN
-from nextplace.compiled import subroutine
 from nextplace.log import Visits
 from nextplace.log.index import Index
-from nextplace.log.postings import Lists, visible
+from nextplace.log.postings import PostingLists, visible
 from nextplace.log.stamps import ROW_BITS, ROW_MASK
 from nextplace.models.ranker import workspace as w
 from nextplace.models.ranker.columns import C
@@ -14,6 +12,8 @@ from nextplace.models.ranker.moment import Moment
 from nextplace.models.ranker.nearby import nearest
 from nextplace.models.ranker.similarity import DAY, HOUR, MINUTE, fading, gap_match, squared_km
 from nextplace.models.ranker.workspace import NO_SLOT, Workspace, find, select, slot_for
+from nextplace.util.arrays import UNKNOWN
+from nextplace.util.compiled import subroutine
 
 LAST_PLACE_VISITS = 160
 EARLIER_PLACES, EARLIER_PLACE_VISITS = 3, 24
@@ -109,7 +109,7 @@ def tally_surroundings(
 
 
 @subroutine
-def tally_latest(index: Index, moment: Moment, work: Workspace, lists: Lists, key: int) -> None:
+def tally_latest(index: Index, moment: Moment, work: Workspace, lists: PostingLists, key: int) -> None:
     """The places of the latest check-ins in a region, or in the whole log."""
     start, stop = visible(lists, key, moment.as_of)
     for at in range(max(start, stop - REGION_VISITS), stop):

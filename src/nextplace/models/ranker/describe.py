@@ -4,8 +4,6 @@ import math
 
 import numpy as np
 
-from nextplace.arrays import UNKNOWN, Floats
-from nextplace.compiled import subroutine
 from nextplace.log import Visits
 from nextplace.log.index import Index
 from nextplace.log.stamps import ROW_BITS, ROW_MASK
@@ -27,6 +25,8 @@ from nextplace.models.ranker.similarity import (
     weekday,
 )
 from nextplace.models.ranker.workspace import NO_SLOT, Workspace, find, select, used
+from nextplace.util.arrays import UNKNOWN, Floats
+from nextplace.util.compiled import subroutine
 
 ANCHORS = 48
 RECORD_VISITS = 24

@@ -4,9 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextplace.arrays import UNKNOWN, Bools, Floats, Ints
-from nextplace.compiled import kernel, subroutine
-from nextplace.geo import points_km
+from nextplace.data.geography import points_km
 from nextplace.log import Log, Queries, Visits
 from nextplace.log.index import Index
 from nextplace.models.contract import EVERYWHERE, Scope
@@ -18,6 +16,8 @@ from nextplace.models.ranker.habits import list_own_places, slot_back, tally_hab
 from nextplace.models.ranker.moment import Moment, moment_of
 from nextplace.models.ranker.nearby import SCAN_LIMIT
 from nextplace.models.ranker.workspace import Workspace, clear, select, slot_for, untied, used
+from nextplace.util.arrays import UNKNOWN, Bools, Floats, Ints
+from nextplace.util.compiled import kernel, subroutine
 
 CANDIDATES = 100
 

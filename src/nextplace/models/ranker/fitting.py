@@ -9,13 +9,13 @@ from pydantic import Field
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from nextplace.arrays import Arrays, Floats, Ints
 from nextplace.errors import NextplaceError
 from nextplace.models.contract import Settings, Training
 from nextplace.models.ranker.calibration import NEUTRAL, fit_calibration, log_loss
 from nextplace.models.ranker.cases import BATCH, batches, syllabus
 from nextplace.models.ranker.scorer import forward, fresh_weights
-from nextplace.progress import notice
+from nextplace.util.arrays import Arrays, Floats, Ints
+from nextplace.util.progress import notice
 
 PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
 LEAST_TO_VALIDATE, MOST_TO_VALIDATE = 100, 6000

@@ -2,8 +2,6 @@
 
 import math
 
-from nextplace.arrays import UNKNOWN, Floats
-from nextplace.compiled import subroutine
 from nextplace.log import Visits
 from nextplace.models.ranker import workspace as w
 from nextplace.models.ranker.columns import C, Q
@@ -23,6 +21,8 @@ from nextplace.models.ranker.similarity import (
     weekday,
 )
 from nextplace.models.ranker.workspace import NO_SLOT, Workspace, slot_for, used
+from nextplace.util.arrays import UNKNOWN, Floats
+from nextplace.util.compiled import subroutine
 
 DETAILED_STEPS = 1000
 """Older check-ins are only counted."""

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nextplace.arrays import UNKNOWN, Arrays, Floats
-from nextplace.compiled import in_batches
 from nextplace.errors import NextplaceError
 from nextplace.log import Log, Queries
 from nextplace.models.contract import EVERYWHERE, Model, Ranking, Scope, Training
@@ -16,6 +14,8 @@ from nextplace.models.ranker.evidence import CANDIDATES, Evidence, gather
 from nextplace.models.ranker.fitting import PRETRAINED, RankerSettings, fitted_weights, load_scorer, shapes
 from nextplace.models.ranker.reasons import reasons
 from nextplace.models.ranker.scorer import Inputs, forward, log_sum_exp
+from nextplace.util.arrays import UNKNOWN, Arrays, Floats
+from nextplace.util.compiled import in_batches
 
 LEAST_EXTRA = 128
 

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from nextplace.compiled import subroutine
 from nextplace.log import NO_TIME, Queries
 from nextplace.log.index import Index
-from nextplace.log.postings import Lists, visible
+from nextplace.log.postings import PostingLists, visible
 from nextplace.log.stamps import ROW_BITS
 from nextplace.models.ranker.similarity import WEEK
+from nextplace.util.compiled import subroutine
 
 STRAYS, PACE_ROWS = 8, 100
 
@@ -48,7 +48,7 @@ def moment_of(index: Index, queries: Queries, q: int) -> Moment:
 
 
 @subroutine
-def _clock(timeline: Lists, as_of: int) -> int:
+def _clock(timeline: PostingLists, as_of: int) -> int:
     """The time of the latest visible check-in, passing over a few that are far ahead of all the others.
 
     Otherwise one mistyped year would make everybody else's evidence look stale.

@@ -2,12 +2,12 @@
 
 import math
 
-from nextplace.compiled import subroutine
-from nextplace.log.grid import DEPTH, cell_of, z_order
 from nextplace.log.index import Index, exists
 from nextplace.log.postings import first_at_least
+from nextplace.log.quadtree import DEPTH, cell_of, z_order
 from nextplace.models.ranker.similarity import squared_km
 from nextplace.models.ranker.workspace import Workspace, select, untied
+from nextplace.util.compiled import subroutine
 
 SCAN_LIMIT = 2048
 COARSEST = 13

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextplace.arrays import UNKNOWN, Arrays, Floats
 from nextplace.models.ranker.columns import CANDIDATE_COLUMNS, QUERY_COLUMNS
 from nextplace.models.ranker.evidence import CANDIDATES, Evidence
+from nextplace.util.arrays import UNKNOWN, Arrays, Floats
 
 WIDTH, SECOND_WIDTH, CONTEXT = 96, 48, 96
 FLOOR = 0.02

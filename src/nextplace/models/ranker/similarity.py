@@ -1,7 +1,7 @@
 """How alike two times, gaps or positions are, from 0 to 1. Rational curves cost far less than exp."""
 
-from nextplace.arrays import Floats
-from nextplace.compiled import subroutine
+from nextplace.util.arrays import Floats
+from nextplace.util.compiled import subroutine
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
 FAR_KM2 = 4e8

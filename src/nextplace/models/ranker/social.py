@@ -2,8 +2,6 @@
 
 import math
 
-from nextplace.arrays import UNKNOWN
-from nextplace.compiled import subroutine
 from nextplace.log import Visits
 from nextplace.log.index import Index
 from nextplace.log.postings import first_at_least, visible
@@ -13,6 +11,8 @@ from nextplace.models.ranker.columns import C
 from nextplace.models.ranker.moment import Moment
 from nextplace.models.ranker.similarity import DAY, HOUR, MINUTE, bell, fading
 from nextplace.models.ranker.workspace import Workspace, select, slot_for, used
+from nextplace.util.arrays import UNKNOWN
+from nextplace.util.compiled import subroutine
 
 STEPS_COMPARED, VISITORS_EACH_SIDE = 64, 4
 STRANGERS_MET = STEPS_COMPARED * 2 * VISITORS_EACH_SIDE

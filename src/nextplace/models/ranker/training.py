@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 import torch
 from torch.nn import functional
 
-from nextplace.arrays import Arrays
 from nextplace.models.neural.hardware import choose_device
 from nextplace.models.ranker.cases import Batch
 from nextplace.models.ranker.scorer import SCALES, Inputs, Operations, forward
-from nextplace.progress import progress
+from nextplace.util.arrays import Arrays
+from nextplace.util.progress import progress
 
 TORCH = Operations(torch.relu_, functional.silu, lambda x: x.logsumexp(1, keepdim=True), torch.exp)
 WARM_UP = 0.05

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextplace.arrays import Bools, Floats, Ints
 from nextplace.models.counting import times
 from nextplace.models.ranker.columns import C
 from nextplace.models.ranker.habits import DETAILED_STEPS
 from nextplace.models.ranker.similarity import HOUR
+from nextplace.util.arrays import Bools, Floats, Ints
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 PARTS_OF_DAY = ("morning", "afternoon", "evening", "night")

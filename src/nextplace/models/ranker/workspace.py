@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextplace.arrays import Bools, Floats, Ints
-from nextplace.compiled import subroutine
 from nextplace.models.ranker.columns import TALLIES
+from nextplace.util.arrays import Bools, Floats, Ints
+from nextplace.util.compiled import subroutine
 
 NO_SLOT = -1
 

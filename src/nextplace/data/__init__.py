@@ -1,0 +1,1 @@
+"""Check-ins and places as plain data, their geography and sessions, and a simulated city."""

@@ -1,0 +1,181 @@
+"""The validated log: check-ins in time order, with their users, places and friendships."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from nextplace.data.places import ALWAYS, NEVER, Columns, Places, coded
+from nextplace.util.arrays import UNKNOWN, Bools, Ints, Texts, grouped, renumbering
+
+DUPLICATE = "duplicate of user, place and time"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Checkins:
+    """An immutable log, sorted by time with ties in file order. `nextplace.read` makes one."""
+
+    user_code: Ints  # int32, into `users`
+    place_code: Ints  # int32, into `places`
+    time: Ints  # int64 seconds since 1970, UTC
+    offset: Ints  # int16 minutes from UTC to the local clock
+    duration: Ints  # int32 seconds until the stay ended, or UNKNOWN
+    users: Texts  # includes people known only as somebody's friend
+    places: Places
+    friends: Ints  # [friendships, 2] user codes, each pair once
+    labels: Mapping[str, pd.Categorical] = field(default_factory=dict)  # the file's `session` and `split`
+    dropped: Mapping[str, int] = field(default_factory=dict)  # rows left out, by reason
+    reading: Mapping[str, Any] = field(default_factory=dict)  # as JSON, the options that later rows inherit
+    integer_ids: frozenset[str] = frozenset()  # of "user" and "place": all came in integer columns
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Checkins: {len(self):,} check-ins, {len(self.users):,} users, "
+            f"{len(self.places):,} places, {len(self.friends):,} friendships>"
+        )
+
+    @classmethod
+    def build(cls, rows: Columns, friends: Columns | None = None, places: Columns | None = None) -> Self:
+        """Sort, number and deduplicate rows that are already clean and typed.
+
+        `rows` has `user` and `place` (text) and `time` (seconds), and may have `utc_offset_minutes`, `lat`,
+        `lon`, `category`, `name`, `duration`, `session` and `split`. `friends` has `user` and `friend`.
+        `places` has `place`, and may have `lat`, `lon`, `category` and `name`.
+        """
+        time = np.asarray(rows["time"], np.int64)
+        offset = np.asarray(rows.get("utc_offset_minutes", np.zeros(len(time))), np.int16)
+        duration = np.asarray(rows.get("duration", np.full(len(time), UNKNOWN)), np.int32)
+        ends = [] if friends is None else [friends["user"], friends["friend"]]
+        users, (user, *pair) = _coded_together(rows["user"], *ends)
+        ids, (place, *listed) = _coded_together(rows["place"], *([] if places is None else [places["place"]]))
+
+        order = time_order(time)
+        order = order[~_repeats(user[order], place[order], time[order])]
+        table = Places.describe(ids, place, time, rows, order)
+        if places is not None:
+            table = _with_list(table, listed[0], places)
+        return cls(
+            user_code=user[order],
+            place_code=place[order],
+            time=time[order],
+            offset=offset[order],
+            duration=duration[order],
+            users=users,
+            places=table,
+            friends=friendships(np.column_stack(pair) if pair else np.empty((0, 2), np.int32)),
+            labels={name: pd.Categorical(rows[name])[order] for name in ("session", "split") if name in rows},
+            dropped={DUPLICATE: len(time) - len(order)} if len(order) < len(time) else {},
+        )
+
+    def select(self, rows: Bools | Ints) -> Self:
+        """Only these rows. Users and places keep their codes, so some may be left with no check-in."""
+        return replace(
+            self,
+            user_code=self.user_code[rows],
+            place_code=self.place_code[rows],
+            time=self.time[rows],
+            offset=self.offset[rows],
+            duration=self.duration[rows],
+            labels={name: values[rows] for name, values in self.labels.items()},
+        )
+
+    def restrict(self, users: Bools, places: Bools) -> Self:
+        """Only the users and places marked, renumbered, with the check-ins and friendships among them."""
+        kept = self.select(users[self.user_code] & places[self.place_code])
+        new_user = renumbering(users)
+        return replace(
+            kept,
+            user_code=new_user[kept.user_code],
+            place_code=renumbering(places)[kept.place_code],
+            users=self.users[users],
+            places=self.places.subset(places),
+            friends=new_user[self.friends[users[self.friends].all(axis=1)]],
+        )
+
+    def first_visits(self) -> Ints:
+        """The time of each place's first check-in, or NEVER."""
+        first = np.full(len(self.places), NEVER, np.int64)
+        np.minimum.at(first, self.place_code, self.time)
+        return first
+
+    def previous_rows(self) -> Ints:
+        """For each row, the same user's row before it, or -1."""
+        order = grouped(self.user_code)
+        follows = self.user_code[order[1:]] == self.user_code[order[:-1]]
+        previous = np.full(len(self), -1)
+        previous[order[1:][follows]] = order[:-1][follows]
+        return previous
+
+    def to_frame(self) -> pd.DataFrame:
+        """The log under the standard column names, with UTC times and without columns that are all empty."""
+        places = self.places
+        columns: dict[str, Any] = {
+            "user": self.users[self.user_code],
+            "place": places.ids[self.place_code],
+            "time": pd.to_datetime(self.time, unit="s", utc=True),
+        }
+        if not np.isnan(places.lat).all():
+            columns |= {"lat": places.lat[self.place_code], "lon": places.lon[self.place_code]}
+        if len(places.categories):
+            columns["category"] = places.category_names(self.place_code)
+        if (places.name != "").any():
+            columns["name"] = places.name[self.place_code]
+        return pd.DataFrame(columns | {"utc_offset_minutes": self.offset} | dict(self.labels))
+
+
+def time_order(time: Ints) -> Ints:
+    """Row numbers by time, with ties in row order. One sort of packed keys beats a stable sort of rows."""
+    order: Ints = np.sort(time << 30 | np.arange(len(time))) & ((1 << 30) - 1)
+    return order
+
+
+def friendships(pairs: Ints) -> Ints:
+    """Pairs of user codes as sorted, distinct pairs of two different people."""
+    low, high = np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1).astype(np.int64).T
+    packed = np.unique(low << 32 | high)
+    return np.column_stack([packed >> 32, packed & 0xFFFFFFFF]).astype(np.int32)
+
+
+def _coded_together(*columns: Any) -> tuple[Texts, list[Ints]]:
+    parts = [coded(column) for column in columns]
+    if len(parts) == 1:
+        return parts[0][1], [parts[0][0]]
+    shared, ids = coded(np.concatenate([distinct for _, distinct in parts]))
+    starts = np.cumsum([0, *(len(distinct) for _, distinct in parts)])
+    return ids, [shared[start + code] for start, (code, _) in zip(starts, parts, strict=False)]
+
+
+def _repeats(user: Ints, place: Ints, time: Ints) -> Bools:
+    """Which of these time-sorted rows repeat an earlier one."""
+    tied = np.flatnonzero(time[1:] == time[:-1])
+    rows = np.union1d(tied, tied + 1)
+    rows = rows[np.lexsort((user[rows].astype(np.int64) << 32 | place[rows], time[rows]))]
+    later, earlier = rows[1:], rows[:-1]
+    repeats = np.zeros(len(time), bool)
+    repeats[later] = np.logical_and.reduce([part[later] == part[earlier] for part in (user, place, time)])
+    return repeats
+
+
+def _with_list(table: Places, place: Ints, rows: Columns) -> Places:
+    """The table with the place list's facts in place of those from check-ins."""
+    given = Places.describe(table.ids, place, np.full(len(place), ALWAYS), rows, np.arange(len(place)))
+    position, category, name = (given.since == ALWAYS).T
+    everywhere = np.arange(len(table))
+    codes, categories = coded(
+        np.where(category, given.category_names(everywhere), table.category_names(everywhere))
+    )
+    return Places(
+        ids=table.ids,
+        lat=np.where(position, given.lat, table.lat),
+        lon=np.where(position, given.lon, table.lon),
+        category=codes,
+        categories=categories,
+        name=np.where(name, given.name, table.name),
+        listed=np.isin(everywhere, place),
+        since=np.minimum(given.since, table.since),
+    )

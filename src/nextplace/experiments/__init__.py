@@ -1,0 +1,1 @@
+"""Many backtests at once: the two papers' tables, and tuning."""

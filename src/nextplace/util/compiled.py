@@ -1,0 +1,79 @@
+"""Compiled kernels, and running them on every core."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from threadpoolctl import ThreadpoolController
+
+from nextplace.util.progress import notice, progress
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
+
+# Kernels test for NaN, so the fast-math flags that assume there is none stay off.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "arcp", "nsz", "afn"}}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on first use and keep the machine code on disk. It releases the GIL."""
+    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a function that only kernels call, and that allocates no array.
+
+    Leaving out the Python wrappers halves the compile time, and leaving out reference counts stops
+    threads from contending for the arrays that they share.
+    """
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, numba.njit(**options, **_OPTIONS)(function))
+
+
+def threads() -> int:
+    """How many threads to use: the cores that this process may run on, or OMP_NUM_THREADS."""
+    cores = int(numba.config.NUMBA_NUM_THREADS)
+    return int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or cores)
+
+
+def in_batches(
+    work: Callable[[slice], Result], count: int, size: int, description: str = ""
+) -> Iterator[Result]:
+    """`work` for each slice of `size` out of `count` items, in order, spread over the threads."""
+    if count <= size:
+        yield work(slice(0, count))
+        return
+    batches = [slice(start, min(start + size, count)) for start in range(0, count, size)]
+    with (
+        progress(description, len(batches)) if description else nullcontext(lambda _: None) as advance,
+        _thread_pools().limit(limits=1, user_api="blas"),
+        ThreadPoolExecutor(threads()) as pool,
+    ):
+        for result in pool.map(work, batches):
+            advance(1)
+            yield result
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    given = False
+
+    def on_start(self, compiling: Any) -> None:
+        if not self.given and compiling.data["dispatcher"].__module__.startswith("nextplace."):
+            self.given = True
+            notice("Compiling for this machine. It takes some seconds, and only on first use.")
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
