@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from nextplace.data.ids import IdColumn, id_type
 from nextplace.data.places import ALWAYS, NEVER, Columns, Places, coded
 from nextplace.util.arrays import UNKNOWN, Bools, Ints, Texts, grouped, renumbering
 
@@ -15,7 +18,15 @@ DUPLICATE = "duplicate of user, place and time"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Checkins:
-    """An immutable log, sorted by time with ties in file order. `nextplace.read` makes one."""
+    """An immutable log, sorted by time with ties in file order. `nextplace.read` makes one.
+
+    `user`, `place` and `time` (seconds since 1970) have an entry for each row. `to_frame` gives a table.
+
+    Example:
+        >>> import nextplace
+        >>> nextplace.simulate(users=5, places=20, checkins=100)
+        <Checkins: 100 check-ins, 5 users, ...>
+    """
 
     user_code: Ints  # int32, into `users`
     place_code: Ints  # int32, into `places`
@@ -39,13 +50,77 @@ class Checkins:
             f"{len(self.places):,} places, {len(self.friends):,} friendships>"
         )
 
+    @property
+    def user(self) -> IdColumn:
+        """Each row's user, by your own id. It compares equal to the id as a number or as text."""
+        return self.user_ids(self.user_code).view(IdColumn)
+
+    @property
+    def place(self) -> IdColumn:
+        """Each row's place, by your own id. It compares equal to the id as a number or as text."""
+        return self.place_ids(self.place_code).view(IdColumn)
+
+    def user_ids(self, codes: Ints) -> NDArray[Any]:
+        """Users' ids: integers if they all came as integers, else text.
+
+        Args:
+            codes: Positions in `users`, such as those in `user_code`, in an array of any shape.
+
+        Returns:
+            An array of the same shape.
+
+        Example:
+            >>> import nextplace
+            >>> log = nextplace.simulate(users=5, places=20, checkins=100)
+            >>> log.user_ids([0, 1]).tolist()
+            ['u0', 'u1']
+        """
+        return self._typed_users[codes]
+
+    def place_ids(self, codes: Ints) -> NDArray[Any]:
+        """Places' ids: integers if they all came as integers, else text.
+
+        Args:
+            codes: Positions in `places`, such as those in `place_code`, in an array of any shape.
+
+        Returns:
+            An array of the same shape.
+
+        Example:
+            >>> import nextplace
+            >>> log = nextplace.simulate(users=5, places=20, checkins=100)
+            >>> log.place_ids(log.place_code[:1]).tolist()
+            ['p...']
+        """
+        return self._typed_places[codes]
+
+    @cached_property
+    def _typed_users(self) -> NDArray[Any]:
+        return self.users.astype(id_type(self.users)) if "user" in self.integer_ids else self.users
+
+    @cached_property
+    def _typed_places(self) -> NDArray[Any]:
+        ids = self.places.ids
+        return ids.astype(id_type(ids)) if "place" in self.integer_ids else ids
+
     @classmethod
     def build(cls, rows: Columns, friends: Columns | None = None, places: Columns | None = None) -> Self:
         """Sort, number and deduplicate rows that are already clean and typed.
 
-        `rows` has `user` and `place` (text) and `time` (seconds), and may have `utc_offset_minutes`, `lat`,
-        `lon`, `category`, `name`, `duration`, `session` and `split`. `friends` has `user` and `friend`.
-        `places` has `place`, and may have `lat`, `lon`, `category` and `name`.
+        Args:
+            rows: `user` and `place` (text) and `time` (seconds), and any of `utc_offset_minutes`, `lat`,
+                `lon`, `category`, `name`, `duration`, `session` and `split`.
+            friends: `user` and `friend`.
+            places: `place`, and any of `lat`, `lon`, `category` and `name`.
+
+        Returns:
+            The log. For rows that still need checking, use `nextplace.read`.
+
+        Example:
+            >>> import nextplace, pandas
+            >>> rows = pandas.DataFrame({"user": "ann", "place": ["gym", "cafe"], "time": [7200, 3600]})
+            >>> nextplace.Checkins.build(rows).place.tolist()
+            ['cafe', 'gym']
         """
         time = np.asarray(rows["time"], np.int64)
         offset = np.asarray(rows.get("utc_offset_minutes", np.zeros(len(time))), np.int16)
@@ -73,7 +148,20 @@ class Checkins:
         )
 
     def select(self, rows: Bools | Ints) -> Self:
-        """Only these rows. Users and places keep their codes, so some may be left with no check-in."""
+        """Only some rows. Users and places keep their codes, so some may be left with no check-in.
+
+        Args:
+            rows: A mask with an entry for each row, or row numbers in rising order.
+
+        Returns:
+            A new log.
+
+        Example:
+            >>> import nextplace
+            >>> log = nextplace.simulate(users=5, places=20, checkins=100)
+            >>> set(log.select(log.user == "u1").user)
+            {'u1'}
+        """
         return replace(
             self,
             user_code=self.user_code[rows],
@@ -85,7 +173,21 @@ class Checkins:
         )
 
     def restrict(self, users: Bools, places: Bools) -> Self:
-        """Only the users and places marked, renumbered, with the check-ins and friendships among them."""
+        """Only some users and places, renumbered, with the check-ins and friendships among them.
+
+        Args:
+            users: A mask with an entry for each of `users`.
+            places: A mask with an entry for each of `places`.
+
+        Returns:
+            A new log.
+
+        Example:
+            >>> import nextplace
+            >>> log = nextplace.simulate(users=5, places=20, checkins=100)
+            >>> log.restrict(log.users != "u1", log.places.ids != "p1").users.tolist()
+            ['u0', 'u2', 'u3', 'u4']
+        """
         kept = self.select(users[self.user_code] & places[self.place_code])
         new_user = renumbering(users)
         return replace(
@@ -98,13 +200,33 @@ class Checkins:
         )
 
     def first_visits(self) -> Ints:
-        """The time of each place's first check-in, or NEVER."""
+        """When each place was first visited.
+
+        Returns:
+            Seconds since 1970 for each of `places`, or NEVER.
+
+        Example:
+            >>> import nextplace
+            >>> log = nextplace.simulate(users=5, places=20, checkins=100)
+            >>> bool(log.first_visits().min() == log.time[0])
+            True
+        """
         first = np.full(len(self.places), NEVER, np.int64)
         np.minimum.at(first, self.place_code, self.time)
         return first
 
     def previous_rows(self) -> Ints:
-        """For each row, the same user's row before it, or -1."""
+        """Link each row to the same user's row before it.
+
+        Returns:
+            A row number for each row, or -1 for a user's first.
+
+        Example:
+            >>> import nextplace
+            >>> log = nextplace.simulate(users=5, places=20, checkins=100)
+            >>> int((log.previous_rows() == -1).sum())
+            5
+        """
         order = grouped(self.user_code)
         follows = self.user_code[order[1:]] == self.user_code[order[:-1]]
         previous = np.full(len(self), -1)
@@ -112,13 +234,24 @@ class Checkins:
         return previous
 
     def to_frame(self) -> pd.DataFrame:
-        """The log under the standard column names, with UTC times and without columns that are all empty."""
+        """The log as a table, which `nextplace.read` takes back.
+
+        Returns:
+            The standard columns, with your own ids and UTC times, less those that are all empty.
+
+        Example:
+            >>> import nextplace
+            >>> list(nextplace.simulate(users=5, places=20, checkins=100).to_frame())
+            ['user', 'place', 'time', 'lat', 'lon', 'category', ...]
+        """
         places = self.places
         columns: dict[str, Any] = {
-            "user": self.users[self.user_code],
-            "place": places.ids[self.place_code],
+            "user": self.user_ids(self.user_code),
+            "place": self.place_ids(self.place_code),
             "time": pd.to_datetime(self.time, unit="s", utc=True),
         }
+        if (ended := self.duration != UNKNOWN).any():
+            columns["end"] = pd.to_datetime(self.time + self.duration, unit="s", utc=True).where(ended)
         if not np.isnan(places.lat).all():
             columns |= {"lat": places.lat[self.place_code], "lon": places.lon[self.place_code]}
         if len(places.categories):
