@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint fresh
+.PHONY: demo test lint
 
 demo: .venv/installed
 	$(BIN)/nextplace demo
@@ -13,10 +13,6 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-
-# Drops the compiled kernels, so that the next run compiles them again.
-fresh:
-	find src -name '*.nb[ic]' -delete
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

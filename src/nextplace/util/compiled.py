@@ -8,10 +8,10 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
 from threadpoolctl import ThreadpoolController
 
-from nextplace.util.progress import notice, progress
+from nextplace.util.kernel_cache import KernelCache
+from nextplace.util.progress import progress
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
@@ -22,7 +22,9 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "arc
 
 def kernel(function: Function) -> Function:
     """Compile a function on first use and keep the machine code on disk. It releases the GIL."""
-    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher._cache = KernelCache(dispatcher)
+    return cast(Function, dispatcher)
 
 
 def subroutine(function: Function) -> Function:
@@ -62,18 +64,3 @@ def in_batches(
 @cache
 def _thread_pools() -> Any:
     return ThreadpoolController()
-
-
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    given = False
-
-    def on_start(self, compiling: Any) -> None:
-        if not self.given and compiling.data["dispatcher"].__module__.startswith("nextplace."):
-            self.given = True
-            notice("Compiling for this machine. It takes some seconds, and only on first use.")
-
-    def on_end(self, compiling: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _CompileNotice())
