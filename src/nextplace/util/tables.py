@@ -1,11 +1,12 @@
-"""A table of texts as plain text, Markdown or LaTeX. Its index is the first column."""
+"""Tables for people to read: as plain text, Markdown or LaTeX."""
 
 import os
 import re
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
-from rich.cells import cell_len
+from tabulate import TableFormat, simple_separated_format, tabulate
 
 from nextplace.errors import NextplaceError
 from nextplace.util.terminal import printable
@@ -18,26 +19,43 @@ _LATEX = str.maketrans(
 )
 
 
+def aligned(table: pd.DataFrame, formats: Mapping[str, str]) -> str:
+    """A table of values as plain text, without its index. A missing value is blank.
+
+    The columns named in `formats` go to the right, and the others to the left.
+
+    >>> print(aligned(pd.DataFrame({"place": ["007", None], "share": [0.25, 1]}), {"share": "{:.0%}"}))
+    place  share
+    007      25%
+            100%
+    """
+    columns = [
+        [printable(name), *("" if pd.isna(each) else printable(form.format(each)) for each in values)]
+        for name, values in table.items()
+        for form in [formats.get(str(name), "{}")]
+    ]
+    return _laid_out(list(zip(*columns, strict=True)), [name in formats for name in table], "plain")
+
+
 def as_text(table: pd.DataFrame) -> str:
-    return "\n".join("  ".join(row).rstrip() for row in _padded(_rows(table)))
+    """A table of texts whose index is the first column, as for the next two."""
+    return _laid_out(_rows(table, str), _figures(table), "plain")
 
 
 def as_markdown(table: pd.DataFrame, caption: str = "") -> str:
-    head, *body = _padded([[_markdown(cell) for cell in row] for row in _rows(table)])
-    rule = ["-" * cell_len(head[0]), *("-" * max(cell_len(cell) - 1, 1) + ":" for cell in head[1:])]
-    lines = [f"| {' | '.join(row)} |\n" for row in (head, rule, *body)]
-    return "".join(lines) + (f"\n{_markdown(printable(caption))}\n" if caption else "")
+    head, *body = _rows(table, _markdown)
+    text = _laid_out(body, _figures(table), "pipe", head)
+    return f"{text}\n" + (f"\n{_markdown(printable(caption))}\n" if caption else "")
 
 
 def as_latex(table: pd.DataFrame, caption: str = "") -> str:
-    head, *body = (
-        " & ".join(row) + r" \\"
-        for row in _padded([[c.translate(_LATEX) for c in row] for row in _rows(table)])
-    )
+    # tabulate's own LaTeX leaves |, [ and * as they are, and each of them can change a table.
+    text = _laid_out(_rows(table, _latex), _figures(table), simple_separated_format(" & "))
+    head, *body = (line + r" \\" for line in text.splitlines())
     lines = [
         r"\begin{table}",
         r"\centering",
-        *([rf"\caption{{{printable(caption).translate(_LATEX)}}}"] if caption else []),
+        *([rf"\caption{{{_latex(printable(caption))}}}"] if caption else []),
         rf"\begin{{tabular}}{{l{'r' * len(table.columns)}}}",
         *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
         r"\end{tabular}",
@@ -56,20 +74,28 @@ def check_export_path(path: str | os.PathLike[str]) -> Path:
     return path
 
 
-def _rows(table: pd.DataFrame) -> list[list[str]]:
+def _rows(table: pd.DataFrame, escaped: Callable[[str], str]) -> list[list[str]]:
     rows = [(table.index.name or "", *table.columns), *table.itertuples()]
-    return [[printable(cell) for cell in row] for row in rows]
+    return [[escaped(printable(cell)) for cell in row] for row in rows]
 
 
-def _padded(rows: list[list[str]]) -> list[list[str]]:
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    return [
-        [
-            " " * (width - cell_len(cell)) + cell if column else cell + " " * (width - cell_len(cell))
-            for column, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ]
-        for row in rows
-    ]
+def _figures(table: pd.DataFrame) -> list[bool]:
+    return [False] + [True] * len(table.columns)
+
+
+def _laid_out(
+    rows: Sequence[Sequence[str]],
+    to_right: Sequence[bool],
+    style: str | TableFormat,
+    head: Sequence[str] = (),
+) -> str:
+    """Every cell stays as it is written, even one that looks like a number or ends in spaces."""
+    sides = ["right" if right else "left" for right in to_right]
+    return tabulate(rows, head, style, colalign=sides, disable_numparse=True, preserve_whitespace=True)
+
+
+def _latex(text: str) -> str:
+    return text.translate(_LATEX)
 
 
 def _markdown(text: str) -> str:
