@@ -1,0 +1,208 @@
+"""Every column of the ranker's evidence, against its plain definition in ranker_reference.py."""
+
+from collections import defaultdict
+from functools import cache
+from random import Random
+
+import numpy as np
+import pandas as pd
+import pytest
+import ranker_reference as reference
+from ranker_reference import DAY, HOUR, MINUTE, YEAR, Checkin, Place
+
+from nextplace.data.checkins import Checkins
+from nextplace.log import NO_TIME, Log
+from nextplace.models.ranker.columns import C, Q
+from nextplace.models.ranker.evidence import gather
+from nextplace.util.arrays import UNKNOWN
+
+START = 1_709_539_200  # a Monday in March 2024
+BORDER = (48.2, 16.5234375)  # between two regions
+ROUNDING = 2e-5
+
+
+def totals(row):
+    """The query's total of each tally, by the tally's name."""
+    return {C(column).name: total for column, total in enumerate(row[len(Q) :])}
+
+
+class Town:
+    """A tiny simulated log, both as plain records and as a `Log`. Shares of its places lack each fact."""
+
+    def __init__(self, seed, users, places, rows, unlocated=0.0, uncategorised=0.0, zones=(1,), friends=0):
+        self.random = Random(seed)
+        self.unlocated, self.uncategorised, self.zones = unlocated, uncategorised, zones
+        self.users = [f"u{number}" for number in range(users)]
+        places = [self.new_place(f"p{number}") for number in range(places)]
+        self.listed = places[-2:]
+        self.rows = self.wander(self.users, places[:-1], rows, START)
+        self.places = list(dict.fromkeys([row.place for row in self.rows] + self.listed))
+        self.friendships = [self.random.sample([*self.users, "absent"], 2) for _ in range(friends)]
+
+        columns = pd.DataFrame(self.rows).assign(**describe([row.place for row in self.rows]))
+        columns["utc_offset_minutes"] = columns.offset // MINUTE
+        pairs = pd.DataFrame(self.friendships, columns=["user", "friend"]) if friends else None
+        self.log = Log(Checkins.build(columns, pairs, pd.DataFrame(describe(self.listed))))
+
+    def new_place(self, name):
+        random = self.random
+        position = tuple(degrees + random.gauss(0, 0.006) for degrees in BORDER)
+        return Place(
+            name,
+            None if random.random() < self.unlocated else position,
+            None if random.random() < self.uncategorised else random.choice("abcd"),
+        )
+
+    def wander(self, users, places, count, time):
+        """Some users and places are far busier than others, and people often follow each other in."""
+        random, rows = self.random, []
+        for _ in range(count):
+            [user] = random.choices(users, [1 / rank for rank in range(1, len(users) + 1)])
+            [place] = random.choices(places, [1 / rank for rank in range(1, len(places) + 1)])
+            if rows and random.random() < 0.2:
+                place = rows[-1].place
+            time += random.randint(1, random.choice([10 * MINUTE, HOUR, 12 * HOUR]))
+            rows.append(Checkin(user, place, time, int(random.choice(self.zones) * HOUR)))
+        return rows
+
+    def cases(self):
+        """Pairs of a query as `gather` takes it and what the reference needs of it."""
+        for row in [0, 1, 4, 9, *self.random.sample(range(10, len(self.rows)), 6)]:
+            yield self.before(row, time_known=True)
+            yield self.before(row, time_known=False)
+        end = self.rows[-1].time
+        for at in (None, end + self.random.randint(1, HOUR)):
+            yield self.at_the_end(self.random.choice(self.rows).user, at)
+            yield self.at_the_end(None, at)
+            yield self.raw_history(end - 3 * DAY, at)
+        yield self.at_the_end(self.users[0], end + 2 * YEAR)
+
+    def before(self, row, time_known):
+        """With no target time, a query sees the log only up to the user's last check-in."""
+        user, _, time, _ = self.rows[row]
+        seen = self.rows[:row]
+        history = [v for v in seen if v.user == user]
+        if history and not time_known:
+            seen = seen[: seen.index(history[-1]) + 1]
+        asked = self.log.ask_before(np.array([row]), time_known)
+        return asked, (user, history, time if time_known else None, seen)
+
+    def at_the_end(self, user, at):
+        code = self.log.users.find([user]) if user else np.array([UNKNOWN])
+        history = [v for v in self.rows if v.user == user]
+        return self.log.ask(code, at or NO_TIME), (user, history, at, self.rows)
+
+    def raw_history(self, start, at):
+        """A history that the log does not hold, through a place and a category that it does not know."""
+        foreign = Place("foreign", self.new_place("").position, "foreign")
+        history = self.wander([None], [self.places[0], foreign, *self.places[1:5]], 12, start)
+        history = [v for v in history if at is None or v.time < at]
+        facts, table = describe([v.place for v in history]), self.log.places
+        categories = [*table.categories, "foreign"]
+        visits = self.log.visits(np.arange(len(history)))._replace(
+            place=np.array([self.ids().index(place) for place in facts["place"]], np.int32),
+            time=np.array([v.time for v in history]),
+            offset=np.array([v.offset // MINUTE for v in history], np.int16),
+            lat=np.array(facts["lat"]),
+            lon=np.array(facts["lon"]),
+            category=np.array([categories.index(c) if c else UNKNOWN for c in facts["category"]], np.int32),
+        )
+        stranger, _ = self.at_the_end(None, at)
+        asked = stranger._replace(history=visits, stop=np.array([len(history)]), offset=visits.offset[-1:])
+        return asked, (None, history, at, self.rows)
+
+    def ids(self):
+        return [*self.log.places.ids, "foreign"]
+
+    def plain_query(self, user, history, at, seen, codes):
+        by_id = {place.id: place for place in self.places + [v.place for v in history]}
+        friends = {other for pair in self.friendships if user in pair for other in pair} - {user}
+        candidates = [by_id[self.ids()[code]] for code in codes if code != UNKNOWN]
+        return reference.Query(user, history, at, seen, self.places, self.listed, friends, candidates)
+
+
+def describe(places):
+    lat, lon = zip(*(place.position or (np.nan, np.nan) for place in places), strict=True)
+    ids, categories = [place.id for place in places], [place.category or "" for place in places]
+    return {"place": ids, "lat": lat, "lon": lon, "category": categories}
+
+
+TOWNS = {
+    "complete": {"seed": 1, "users": 6, "places": 20, "rows": 200, "friends": 7},
+    "patchy": {
+        "seed": 2,
+        "users": 8,
+        "places": 24,
+        "rows": 150,
+        "friends": 9,
+        "unlocated": 0.3,
+        "uncategorised": 0.3,
+        "zones": (-8, 0, 5.5, 12),
+    },
+    "bare": {"seed": 3, "users": 4, "places": 8, "rows": 60, "unlocated": 1, "uncategorised": 1},
+    "long histories": {"seed": 4, "users": 2, "places": 10, "rows": 240, "friends": 2, "zones": (-5, -4)},
+}
+
+
+@cache
+def answers():
+    """For every case: where it is, the reference's query and the ranker's evidence."""
+    found = []
+    for name, settings in TOWNS.items():
+        town = Town(**settings)
+        for number, (asked, plain) in enumerate(town.cases()):
+            evidence = gather(town.log, asked)
+            found.append((f"{name}, case {number}", town.plain_query(*plain, evidence.place[0]), evidence))
+    return found
+
+
+def assert_agree(values, tolerance=ROUNDING):
+    """`values` are (where, the ranker's, the reference's). The ranker works in single precision."""
+    wrong = [
+        (where, float(actual), expected)
+        for where, actual, expected in values
+        if not abs(actual - expected) <= 1e-6 + tolerance * abs(expected)
+    ]
+    assert not wrong, f"{len(wrong)} of {len(values)} differ, such as {wrong[:3]}"
+    assert max(expected for _, _, expected in values) > 0.01, "no case brings this column into play"
+
+
+def test_the_reference_defines_the_rankers_columns_and_no_others():
+    assert set(reference.CANDIDATE) == {column.name for column in C}
+    assert set(reference.QUERY) == {column.name for column in Q}
+
+
+@pytest.mark.parametrize("name", [column.name for column in C])
+def test_a_candidates_column_is_as_defined(name):
+    assert_agree(
+        [
+            (f"{where}, {place.id}", row[C[name]], query.column(name, place))
+            for where, query, evidence in answers()
+            for place, row in zip(query.candidates, evidence.candidate[0], strict=False)
+        ],
+        # For the last place itself, ONWARD divides a rounding error by 0.001.
+        tolerance=2e-3 if name == "ONWARD" else ROUNDING,
+    )
+
+
+@pytest.mark.parametrize("name", [column.name for column in Q])
+def test_a_querys_column_is_as_defined(name):
+    assert_agree(
+        [(where, evidence.query[0, Q[name]], query.fact(name)) for where, query, evidence in answers()]
+    )
+
+
+def test_a_querys_totals_are_over_all_places():
+    values = defaultdict(list)
+    for where, query, evidence in answers():
+        for name, total in totals(evidence.query[0]).items():
+            values[name].append((f"{name}, {where}", total, query.total(name)))
+    assert "VISITS" in values
+    for of_one_tally in values.values():
+        assert_agree(of_one_tally)
+
+
+def test_in_a_tiny_log_every_visited_place_is_a_candidate_and_no_future_one():
+    for where, query, _ in answers():
+        visited = {v.place for v in query.log + query.history}
+        assert visited <= set(query.candidates) <= visited | set(query.listed), where
