@@ -1,7 +1,5 @@
 """Fit every model with its defaults on two data sets, and rewrite the tables of docs/results.md.
 
-python benchmarks/results.py DATA [--model A,B] [--redo]
-
 Finished cells are kept in benchmarks/results.json, so a second run does only what is missing. `--redo` runs
 the named models again. Each cell has a process of its own, with one thread, and is timed by its CPU time.
 """
@@ -10,15 +8,14 @@ import argparse
 import json
 import os
 import re
-import resource
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 import pandas as pd
 
 import nextplace
+from benchmarks.common.processes import in_fresh_process, peak_gb
+from benchmarks.common.public_sets import GETNEXT, add_data_argument, load
 from nextplace.evaluation.backtest import answer
 from nextplace.evaluation.preparation import make_split
 from nextplace.models import MODELS, create
@@ -27,7 +24,7 @@ from nextplace.util.tables import as_markdown
 
 CELLS = Path(__file__).with_suffix(".json")
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
-PROTOCOLS = {"foursquare-nyc-getnext": "getnext", "gowalla-houston": "chronological"}
+PROTOCOLS = {GETNEXT: "getnext", "gowalla-houston": "chronological"}
 METRICS = {"acc@1": "Acc@1", "acc@5": "Acc@5", "acc@10": "Acc@10", "mrr": "MRR"}
 
 
@@ -37,9 +34,9 @@ def warm_up(name: str) -> None:
     nextplace.evaluate(nextplace.simulate(users=10, places=50, checkins=400), [name], settings=settings)
 
 
-def measure(path: Path, protocol: str, name: str) -> dict:
+def measure(folder: Path, data_set: str, name: str) -> dict:
     warm_up(name)
-    split, model = make_split(path, protocol, {}), create(name)
+    split, model = make_split(load(folder, data_set), PROTOCOLS[data_set], {}), create(name)
     training, _ = split.training(seed=0, device="cpu"), split.log
     started = time.process_time()
     model.fit(training)
@@ -54,9 +51,7 @@ def measure(path: Path, protocol: str, name: str) -> dict:
         "time_known": means(answer(model, split, time_known=True).rank) if uses_time else None,
         "fit_seconds": round(fitted - started, 2),
         "queries_per_second": round(len(ranks) / (answered - fitted)),
-        "peak_gb": round(
-            resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9, 2
-        ),  # Linux gives KiB
+        "peak_gb": round(peak_gb(), 2),
     }
 
 
@@ -77,28 +72,22 @@ def table(cells: dict[str, dict]) -> str:
     return as_markdown(pd.DataFrame.from_dict(rows, orient="index").rename_axis("model"), caption)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path, help="the folder that holds NAME.csv.gz for both data sets")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_data_argument(parser)
     parser.add_argument("--model", type=lambda names: names.split(","), default=list(MODELS))
     parser.add_argument("--redo", action="store_true")
-    options = parser.parse_args()
+
+
+def run(options: argparse.Namespace) -> None:
     os.environ.update(OMP_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
 
     kept = json.loads(CELLS.read_text()) if CELLS.exists() else {}
-    for data_set, protocol in PROTOCOLS.items():
+    for data_set in PROTOCOLS:
         cells = kept.setdefault(data_set, {})
         for name in (name for name in options.model if options.redo or name not in cells):
-            with ProcessPoolExecutor(1, get_context("spawn")) as process:
-                cells[name] = process.submit(
-                    measure, options.data / f"{data_set}.csv.gz", protocol, name
-                ).result()
+            cells[name] = in_fresh_process(measure, options.data, data_set, name)
             CELLS.write_text(json.dumps(kept, indent=1) + "\n")
             print(f"{data_set} {name}: MRR {cells[name]['time_unknown']['mrr']:.3f}", flush=True)
         between = re.compile(rf"(?<=<!-- {data_set} -->\n).*?(?=<!-- end -->)", re.DOTALL)
         before, after = between.split(PAGE.read_text(), maxsplit=1)
         PAGE.write_text(before + table(cells) + after)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,7 +1,5 @@
 """Kill update, save and serve at random moments. After each kill, open the model and look for every row.
 
-python benchmarks/kills.py MODEL [--kills 50]
-
 Each victim writes without pause, and the clock starts at its first acknowledgement, so that kills fall in
 its work and not in its start-up.
 """
@@ -20,9 +18,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
-from serving import Client, copy_of, later_rows, lost, server
 
 import nextplace
+from benchmarks.common.serving import Client, copy_of, later_rows, lost, server
 from nextplace.cli import app
 
 SECONDS_APART = 1_000_000  # each victim has its own stretch of time
@@ -77,24 +75,21 @@ def kill_server(model: Path, rows: list[dict]) -> list[int]:
     return acknowledged
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("--kills", type=int, default=50)
-    arguments = parser.parse_args()
-    checkins, acknowledged, mid_write = nextplace.load(arguments.model).checkins, [], 0
-    with copy_of(arguments.model) as model:
-        for number, how in zip(range(arguments.kills), itertools.cycle(["update", "save", "serve"])):
+
+
+def run(options: argparse.Namespace) -> None:
+    checkins, acknowledged, mid_write = nextplace.load(options.model).checkins, [], 0
+    with copy_of(options.model) as model:
+        for number, how in zip(range(options.kills), itertools.cycle(["update", "save", "serve"])):
             rows = later_rows(checkins, 1000, after=number * SECONDS_APART)
             acknowledged += kill_server(model, rows) if how == "serve" else kill_writer(how, model, rows)
             mid_write += model.with_name(model.name + "-journal").exists()
             if missing := lost(model, acknowledged):
                 sys.exit(f"Kill {number + 1}, in {how}, lost {missing} acknowledged check-ins.")
     print(
-        f"{arguments.kills} kills, {mid_write} of them in mid-transaction. The model opened after each, "
+        f"{options.kills} kills, {mid_write} of them in mid-transaction. The model opened after each, "
         f"and in the end held all {len(acknowledged):,} acknowledged check-ins."
     )
-
-
-if __name__ == "__main__":
-    main()

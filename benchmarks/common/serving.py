@@ -5,7 +5,6 @@ import json
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,8 +14,7 @@ import numpy as np
 import pandas as pd
 
 import nextplace
-
-COMMAND = [sys.executable, "-c", "from nextplace.cli import main; main()"]
+from benchmarks.common.processes import NEXTPLACE
 
 
 @contextmanager
@@ -30,7 +28,7 @@ def copy_of(model: Path) -> Iterator[Path]:
 def server(model: Path) -> Iterator[tuple[int, subprocess.Popen]]:
     """`nextplace serve` on a free port of loopback."""
     with subprocess.Popen(
-        [*COMMAND, "serve", model, "--port", "0"], stderr=subprocess.PIPE, text=True
+        [*NEXTPLACE, "serve", model, "--port", "0"], stderr=subprocess.PIPE, text=True
     ) as process:
         try:
             found = next(filter(None, (re.search(r"127.0.0.1:(\d+)", line) for line in process.stderr)))

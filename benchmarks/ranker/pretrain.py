@@ -1,11 +1,10 @@
 """Rebuild the ranker's pretrained scorer.
 
-python benchmarks/pretrain.py DATA [-o FILE] [--leave-out CITY ...] [--cases N]
-
 Files from one service overlap, so each is cut where the earliest validation part of any of them begins. The
 scorer therefore sees no validation or test period of any set, under any name.
 """
 
+import argparse
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -13,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from public_sets import GETNEXT, SETS, load, parser
 from safetensors.numpy import save
 
+from benchmarks.common.public_sets import GETNEXT, SETS, add_data_argument, load
 from nextplace import Checkins
 from nextplace.data.geography import haversine_km
 from nextplace.evaluation.preparation import make_split
@@ -95,19 +94,16 @@ def muon(weights: list[torch.Tensor]) -> list[torch.optim.Optimizer]:
     return [torch.optim.Muon(matrices, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"), *adam(rest)]
 
 
-def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument("-o", "--output", type=Path, default=PRETRAINED)
-    arguments.add_argument("--leave-out", nargs="+", choices=CITIES, default=[])
-    arguments.add_argument("--cases", type=int, default=1_200_000)
-    options = arguments.parse_args()
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_data_argument(parser)
+    parser.add_argument("-o", "--output", type=Path, default=PRETRAINED)
+    parser.add_argument("--leave-out", nargs="+", choices=CITIES, default=[])
+    parser.add_argument("--cases", type=int, default=1_200_000)
 
+
+def run(options: argparse.Namespace) -> None:
     random, steps = np.random.default_rng(0), options.cases // STEP
     stream = mixed(list(early_logs(options.data, options.leave_out).values()), steps + 1, random)
     weights = train(fresh_weights(next(stream).inputs, random), stream, steps, 0.004, "cpu", muon)
     halves = {name: values.astype(np.float16) for name, values in weights.items()}
     options.output.write_bytes(save(halves, metadata={"credit": CREDIT}))
-
-
-if __name__ == "__main__":
-    main()

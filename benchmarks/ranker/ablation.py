@@ -1,15 +1,15 @@
 """What each group of the ranker's evidence is worth, and which sources find the true place.
 
-python benchmarks/ablation.py DATA [--cases N]
-
 For each group, a scorer is trained from random weights on all sets without it. Candidates stay the same.
 Only training and validation parts are used. It keeps its evidence in memory: about 50 KB a case.
 """
 
+import argparse
+
 import numpy as np
 import pandas as pd
-from public_sets import SETS, load, parser
 
+from benchmarks.common.public_sets import SETS, add_data_argument, load
 from nextplace.evaluation.preparation import make_split
 from nextplace.models.metrics import MISS, means
 from nextplace.models.ranker.cases import BATCH, Batch, batches, syllabus
@@ -48,10 +48,13 @@ def recall(cases: list[Batch]) -> dict[str, float]:
     return {name: marks.sum() / total for name, marks in offered.items()} | {"any": len(found) / total}
 
 
-def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument("--cases", type=int, default=16_000, help="training cases from each set")
-    options, random = arguments.parse_args(), np.random.default_rng(0)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_data_argument(parser)
+    parser.add_argument("--cases", type=int, default=16_000, help="training cases from each set")
+
+
+def run(options: argparse.Namespace) -> None:
+    random = np.random.default_rng(0)
     lessons, exams = [], {}
     for name in SETS:
         training = make_split(load(options.data, name), "chronological", {}).training()
@@ -77,7 +80,3 @@ def main() -> None:
     print(as_markdown(cells, "Validation MRR, half of the cases with the target's time."))
     found = pd.DataFrame({name: recall(cases) for name, cases in exams.items()}).rename_axis("source")
     print(as_markdown(found.map("{:.2f}".format), "Recall by source."))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,7 +1,5 @@
 """Time one prediction and one check-in, in the library and over HTTP; a batch; a load; a cold command.
 
-python benchmarks/latency.py MODEL [--calls N] [--skip-tenfold]
-
 Check-ins are timed again on a log ten times the size: the same weights, with ten copies of each user.
 Over HTTP, 200 of them are sent 25 ms apart: back to back they would measure a cloud disk's cap on writes.
 """
@@ -10,15 +8,14 @@ import argparse
 import subprocess
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from serving import COMMAND, Client, copy_of, later_rows, server, spread
 
 import nextplace
-from nextplace.log import Log
+from benchmarks.common.processes import NEXTPLACE
+from benchmarks.common.serving import Client, copy_of, later_rows, server, spread
 
 WARM_UP = 10
 PAUSE = 0.025
@@ -55,7 +52,7 @@ def predictions(model: Path, calls: int) -> None:
         queries += sum(int((table["rank"] == 1).sum()) for table in predictor.predict_batches())
     print(f"{'predict for everyone':48}{queries / (time.perf_counter() - started):,.0f} queries a second")
 
-    cold = [*COMMAND, "predict", model, "--user", users[0]]
+    cold = [*NEXTPLACE, "predict", model, "--user", users[0]]
     print(f"{'load':48}{median_seconds(lambda: nextplace.load(model)):.2f} s")
     seconds = median_seconds(lambda: subprocess.run(cold, check=True, stdout=subprocess.DEVNULL))
     print(f"{'nextplace predict --user, as a process':48}{seconds:.2f} s")
@@ -80,29 +77,22 @@ def checkins(model: Path, calls: int) -> None:
 
 def save_tenfold(model: Path, path: Path) -> None:
     predictor = nextplace.load(model)
-    log = predictor.checkins
-    copies = log.select(np.repeat(np.arange(len(log)), 10))
-    user = copies.user_code + np.tile(np.arange(10, dtype=np.int32), len(log)) * len(log.users)
-    users = np.concatenate([log.users, *(log.users + f"#{copy}" for copy in range(1, 10))])
-    nextplace.Predictor(predictor.name, predictor.model, Log(replace(copies, user=user, users=users))).save(
-        path
-    )
+    rows = predictor.checkins.to_frame()
+    predictor.update(pd.concat(rows.assign(user=rows.user.astype(str) + f"#{copy}") for copy in range(1, 10)))
+    predictor.save(path)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("--calls", type=int, default=1000)
     parser.add_argument("--skip-tenfold", action="store_true")
-    arguments = parser.parse_args()
-    calls = arguments.calls + WARM_UP
-    with copy_of(arguments.model) as model:
+
+
+def run(options: argparse.Namespace) -> None:
+    calls = options.calls + WARM_UP
+    with copy_of(options.model) as model:
         predictions(model, calls)
         checkins(model, calls)
-        if not arguments.skip_tenfold:
-            save_tenfold(arguments.model, model.with_name("tenfold"))
+        if not options.skip_tenfold:
+            save_tenfold(options.model, model.with_name("tenfold"))
             checkins(model.with_name("tenfold"), calls)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,22 +1,23 @@
 """Fit the ranker and RecBole's SASRec on the GETNext split, in one run, and compare time and accuracy.
 
-python benchmarks/versus_recbole.py DATA WORK
-
-RecBole is installed from PyPI into WORK/venv, for this benchmark only. Both sides run on one thread and are
-timed in CPU seconds, without start-up and reading. SASRec's time runs to its best validation MRR.
+RecBole is installed from PyPI into WORK/venv, with this environment's release of PyTorch.
+Both sides run on one thread and are timed in CPU seconds, without start-up and reading.
+SASRec's time runs to its best validation MRR.
 """
 
+import argparse
 import json
 import os
 import subprocess
 import time
 import venv
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-from public_sets import GETNEXT, load, parser
 
 import nextplace
+from benchmarks.common.public_sets import GETNEXT, add_data_argument, load
 from nextplace.evaluation.backtest import answer
 from nextplace.evaluation.preparation import make_split
 from nextplace.evaluation.split import Split
@@ -26,7 +27,7 @@ from nextplace.models.metrics import means
 HISTORY = 50
 # RecBole's own list pins an old Ray, which SASRec does not need.
 NEEDS = (
-    "torch>=2.6,<2.14 numpy<2 pandas<3 scipy scikit-learn pyyaml tqdm colorlog colorama tensorboard thop "
+    "numpy<2 pandas<3 scipy scikit-learn pyyaml tqdm colorlog colorama tensorboard thop "
     "tabulate texttable psutil setuptools<80"
 )
 
@@ -35,7 +36,10 @@ def install(work: Path) -> Path:
     python = work / "venv" / "bin" / "python"
     if not python.exists():
         venv.create(work / "venv", with_pip=True)
-    for packages in (NEEDS.split(), ["--no-deps", "recbole==1.2.1"]):
+    for packages in (
+        [f"torch=={version('torch').partition('+')[0]}", *NEEDS.split()],
+        ["--no-deps", "recbole==1.2.1"],
+    ):
         subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
     return python
 
@@ -53,10 +57,12 @@ def write_cases(split: Split, folder: Path) -> None:
         (folder / f"getnext.{part}.inter").write_text("\n".join(lines) + "\n")
 
 
-def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument("work", type=Path, help="a scratch folder")
-    options = arguments.parse_args()
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_data_argument(parser)
+    parser.add_argument("work", type=Path, help="a scratch folder")
+
+
+def run(options: argparse.Namespace) -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     work = options.work.resolve()
     split = make_split(load(options.data, GETNEXT), "getnext", {})
@@ -75,7 +81,3 @@ def main() -> None:
             {"sasrec": theirs, "ranker": ours, "times faster": theirs["seconds"] / ours["seconds"]}, indent=2
         )
     )
-
-
-if __name__ == "__main__":
-    main()

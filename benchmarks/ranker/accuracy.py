@@ -1,17 +1,15 @@
 """The ranker's accuracy, as Markdown tables.
 
-python benchmarks/accuracy.py DATA getnext|chronological|small [--validation] [--set KEY=VALUE ...]
-python benchmarks/accuracy.py DATA untrained --set pretrained=FILE
-
-`untrained` needs a scorer from `pretrain.py --leave-out new-york houston -o FILE`.
+`untrained` takes `--set pretrained=FILE`, from `pretrain DATA --leave-out new-york houston -o FILE`.
 """
 
+import argparse
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from public_sets import GETNEXT, SETS, load, parser
 
+from benchmarks.common.public_sets import GETNEXT, SETS, add_data_argument, load
 from nextplace.data.geography import points_km
 from nextplace.evaluation.backtest import answer
 from nextplace.evaluation.preparation import make_split
@@ -122,20 +120,17 @@ def untrained(options, settings: dict) -> Iterator[dict]:
             yield row | {"ratio": as_is / max(trained, default)}
 
 
-def main() -> None:
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_data_argument(parser)
+    parser.add_argument("--sets", nargs="+", default=SETS)
+    parser.add_argument("--set", action="append", default=[], dest="settings", metavar="KEY=VALUE")
+    parser.add_argument("--validation", action="store_true", help="leave the test parts unseen")
+
+
+def run(options: argparse.Namespace) -> None:
     tables = {table.__name__: table for table in (getnext, chronological, small, untrained)}
-    arguments = parser(__doc__)
-    arguments.add_argument("table", choices=tables)
-    arguments.add_argument("--sets", nargs="+", default=SETS)
-    arguments.add_argument("--set", action="append", default=[], dest="settings", metavar="KEY=VALUE")
-    arguments.add_argument("--validation", action="store_true", help="leave the test parts unseen")
-    options = arguments.parse_args()
     table = pd.DataFrame(
-        tables[options.table](options, dict(pair.split("=", 1) for pair in options.settings))
+        tables[options.subcommand](options, dict(pair.split("=", 1) for pair in options.settings))
     )
     cells = table.map(lambda value: f"{value:.4f}" if isinstance(value, float) else str(value))
     print(as_markdown(cells.set_index(table.columns[0]), ""))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,18 +1,14 @@
 """Time the reading of a simulated file with the layout and size of SNAP's Gowalla check-ins.
 
-python benchmarks/read_snap.py FOLDER [--rows N]
-
 The file is written to FOLDER once and kept. It is read in a fresh process, whose start-up is included.
 """
 
 import argparse
 import gzip
-import multiprocessing
-import os
-import subprocess
 import sys
-import time
 from pathlib import Path
+
+from benchmarks.common.processes import in_fresh_process, timed
 
 ROWS, USERS, PLACES = 6_442_890, 107_092, 1_280_969
 
@@ -47,29 +43,14 @@ def write(path: Path, rows: int) -> None:
         packed.writelines(chunk.replace(b",", b"\t") for chunk in chunks)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rows", type=int, default=ROWS)
-    arguments = parser.parse_args()
-    path = arguments.folder / f"simulated-{arguments.rows}_totalCheckins.txt.gz"
+
+
+def run(options: argparse.Namespace) -> None:
+    path = options.folder / f"simulated-{options.rows}_totalCheckins.txt.gz"
     if not path.exists():
-        # In another process, since a child's peak memory starts from its parent's.
-        writer = multiprocessing.Process(target=write, args=(path, arguments.rows))
-        writer.start()
-        writer.join()
-
-    started = time.perf_counter()
-    reader = subprocess.Popen(
-        [sys.executable, "-c", "import nextplace, sys; print(nextplace.read(sys.argv[1]))", path]
-    )
-    _, status, usage = os.wait4(reader.pid, 0)
-    if status:
-        sys.exit("Reading failed.")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    cpu = usage.ru_utime + usage.ru_stime
-    print(f"{time.perf_counter() - started:.1f} s, {cpu:.1f} s of CPU, {peak / 1e9:.2f} GB at the peak")
-
-
-if __name__ == "__main__":
-    main()
+        options.folder.mkdir(parents=True, exist_ok=True)
+        in_fresh_process(write, path, options.rows)
+    timed("read", sys.executable, "-c", "import nextplace, sys; nextplace.read(sys.argv[1])", path)

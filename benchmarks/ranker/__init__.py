@@ -1,0 +1,1 @@
+"""The tables of docs/ranker.md, and the pretrained scorer."""
