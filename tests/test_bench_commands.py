@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 import nextplace
 from nextplace import NextplaceError
 from nextplace.cli import app
-from nextplace.models import MODELS
+from nextplace.models import COUNTING, MODELS
 from nextplace.models.counting import Markov, MarkovSettings
 
 
@@ -42,7 +42,7 @@ def test_a_failed_model_exits_1_after_the_other_results(visits, monkeypatch):
         app, ["evaluate", str(visits), "--model", "markov,popular", "--cases", "c.csv"]
     )
     assert result.exit_code == 1 and "FAILED: markov. ZeroDivisionError" in result.stdout
-    assert set(pd.read_csv("c.csv").model) == {"popular", "favourites"}
+    assert set(pd.read_csv("c.csv").model) == set(COUNTING) - {"markov"}
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_cases_go_out_and_lists_come_in(visits):
     cases = pd.read_csv("out/cases.csv", dtype=str)
     csv(cases.assign(rank=1, place="p2", probability=0.5), "lists.csv")
     results = json.loads(run("evaluate", visits, "--answers", "mine=lists.csv", "--json"))["results"]
-    assert list(results) == ["mine", "popular", "favourites", "markov"]
+    assert list(results) == ["mine", *COUNTING]
     assert results["mine"]["acc@1"] == (LOG.place[240:] == "p2").mean() > 0
 
 

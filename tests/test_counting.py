@@ -1,5 +1,6 @@
+import numpy as np
 import pytest
-from logs import frame
+from logs import frame, wandering
 
 import nextplace
 
@@ -16,3 +17,31 @@ def test_popular_ignores_the_user():
     predictor = nextplace.fit(ROWS, model="popular")
     assert list(predictor.predict(user="u0").place) == list(predictor.predict(user="u1").place)
     assert predictor.predict(user="u0").place[0] == "p4"
+
+
+def test_fading_prefers_one_recent_visit_to_two_old_ones():
+    rows = frame([0, 0, 1, 0], [1, 1, 3, 2], np.array([0, 10, 11, 100]) * 24)
+    table = nextplace.fit(rows, model="fading").predict(user="u0")
+    old, older = np.exp(-90 / 50), np.exp(-100 / 50)
+    total = 1 + old + 2 * older  # one more visit, as faded as the oldest, is held back
+    assert list(table.place) == ["p2", "p1", "p3"]
+    assert list(table.probability[:2]) == pytest.approx([1 / total, (old + older) / total])
+    assert (
+        nextplace.fit(rows, model="fading", settings={"fade_days": 500}).predict(user="u0").place[0] == "p1"
+    )
+
+
+def test_stay_put_says_the_last_place_and_then_the_favourites():
+    rows = frame(0, [1, 1, 1, 1, 2, 3, 3], range(7))
+    table = nextplace.fit(rows, model="stay-put").predict(user="u0", explain=True)
+    stay = (4 + 2 / 8) / 7  # four stays in six steps, and one step more at the share of favourites
+    assert list(table.place) == ["p3", "p1", "p2"]
+    assert list(table.probability) == pytest.approx([stay, (1 - stay) * 4 / 6, (1 - stay) / 6])
+    assert list(table.reason[:2]) == ["was last seen here", "came here 4 times"]
+
+
+@pytest.mark.parametrize(("model", "settings"), [("fading", {"fade_days": 0.001}), ("stay-put", {})])
+def test_probabilities_fall_with_rank_and_sum_to_at_most_one(model, settings):
+    table = nextplace.fit(wandering(), model=model, settings=settings).predict_all(k=25)
+    by_user = table.groupby("user").probability
+    assert by_user.is_monotonic_decreasing.all() and by_user.sum().between(0.1, 1 + 1e-9).all()

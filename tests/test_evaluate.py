@@ -10,6 +10,7 @@ from logs import wandering
 import nextplace
 from nextplace import NextplaceError
 from nextplace.evaluation.preparation import route
+from nextplace.models import COUNTING
 from nextplace.models.counting import Markov
 
 LOG = wandering()
@@ -31,9 +32,10 @@ class Broken:
 def test_counting_models_always_run_and_the_figures_agree_with_the_cases():
     result = nextplace.evaluate(LOG, "markov")
     summary, cases = json.loads(json.dumps(result.to_dict(), allow_nan=False)), result.cases()
-    assert list(summary["results"]) == ["markov", "popular", "favourites"] and summary["cases"] == 60
+    assert list(summary["results"]) == ["markov", "popular", "favourites", "fading", "stay-put"]
+    assert summary["cases"] == 60
     assert list(cases) == ["model", "user", "time", "place", "rank", "predicted", "probability"]
-    assert cases.time.is_monotonic_increasing and len(cases) == 180
+    assert cases.time.is_monotonic_increasing and len(cases) == 300
     for name, table in cases.groupby("model"):
         figures = summary["results"][name]
         assert figures["acc@1"] == (table.place == table.predicted).mean()
@@ -60,7 +62,7 @@ def test_several_seeds_give_the_mean_and_spread_on_the_same_cases():
 
 def test_one_failure_is_reported_and_loses_nothing_else():
     result = nextplace.evaluate(LOG, [Broken, Guesses])
-    assert list(result.to_frame().index) == ["Guesses", "popular", "favourites", "markov"]
+    assert list(result.to_frame().index) == ["Guesses", *COUNTING]
     assert result.to_dict()["failures"]["Broken"].startswith("KeyError")
     assert "FAILED: Broken. KeyError" in str(result) and "FAILED: Broken" in result._repr_html_()
     assert "Broken failed." in result.to_markdown() and "Broken failed." in result.to_latex()

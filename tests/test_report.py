@@ -64,9 +64,9 @@ def test_it_draws_without_a_network_and_names_stay_text(result, report):
         page.on("pageerror", lambda error: errors.append(error))
         page.on("console", lambda message: message.type == "error" and errors.append(message.text))
         page.goto(report.as_uri())
-        expect(page.locator("#curves .scatterlayer .trace")).to_have_count(4)
-        expect(page.locator("#calibration .scatterlayer .trace")).to_have_count(3)
-        expect(page.locator("#difference-mrr .errorbar")).to_have_count(3)
+        expect(page.locator("#curves .scatterlayer .trace")).to_have_count(6)
+        expect(page.locator("#calibration .scatterlayer .trace")).to_have_count(5)
+        expect(page.locator("#difference-mrr .errorbar")).to_have_count(5)
         assert MARKUP in page.locator("#curves .legendtext").all_text_contents()
         row = page.get_by_role("row").filter(has_text=MARKUP).first
         expect(row).to_contain_text(f"{result.to_frame().mrr[MARKUP]:.4f}")

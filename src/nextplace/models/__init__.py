@@ -26,6 +26,8 @@ MODELS = {
     "popular": Entry("counting", "Popular", "counting rule", "everyone's visits"),
     "favourites": Entry("counting", "Favourites", "counting rule", "the user's visits"),
     "markov": Entry("counting", "Markov", "Gambs et al., MPM 2012", "the user's transitions"),
+    "fading": Entry("counting", "Fading", "counting rule", "the user's visits, their ages"),
+    "stay-put": Entry("counting", "StayPut", "counting rule", "the user's last place"),
     "strnn": Entry("baselines.strnn", "Strnn", "Liu et al., AAAI 2016", "user, positions, target time"),
     "rnn-short": Entry("baselines.rnn", "RnnShort", "Feng et al., WWW 2018", "the session, times of visits"),
     "rnn-long": Entry("baselines.rnn", "RnnLong", "Feng et al., WWW 2018", "30 days, times of visits"),
@@ -43,7 +45,7 @@ MODELS = {
         "baselines.cara", "Cara", "Manotumruksa et al., SIGIR 2018", "user, positions, target time"
     ),
 }
-COUNTING = ("popular", "favourites", "markov")
+COUNTING = ("popular", "favourites", "markov", "fading", "stay-put")
 
 
 def model_type(name: str) -> "type[Model[Any]]":

@@ -1,4 +1,4 @@
-"""The counting models. Each backs off to the one before: `popular`, `favourites`, `markov`."""
+"""The counting models: `popular`, then `favourites`, and on top of that `markov`, `fading` and `stay-put`."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple, TypeVar
@@ -16,17 +16,21 @@ from nextplace.util.compiled import in_batches
 
 CountingSettings = TypeVar("CountingSettings", bound=Settings)
 
+MOST_SCALES = 500
+"""Visits fade no further than this, which keeps their weights within a float."""
 
-class Tally(NamedTuple):
+
+class PairCounts(NamedTuple):
     """One entry for each pair of a query and a candidate."""
 
     query: Ints
     place: Ints
     visits: Ints  # by the user
+    weight: Floats  # of those visits, each of which weighs 1 or more
     latest: Ints  # the user's last visit, as a position in the history
     moves: Ints  # by the user, to here from their last place
     crowd: Ints  # visits by everyone
-    all_visits: Ints  # the totals that the three counts are shares of
+    all_weight: Floats  # the totals that the weight, moves and crowd are shares of
     all_moves: Ints
     all_crowd: Ints
 
@@ -50,34 +54,38 @@ class Counting(Model[CountingSettings]):
         return Ranking.join(list(in_batches(rank_batch, queries.size, 1 + 2**21 // widest, "Counting")))
 
     def explain(self, log: Log, queries: Queries, ranking: Ranking, names: Sequence[str]) -> list[list[str]]:
-        tally, _ = self._tally(log, queries, ranking.place)
-        pairs = zip(tally.query.tolist(), tally.place.tolist(), strict=True)
+        counts, _ = self._count(log, queries, ranking.place)
+        pairs = zip(counts.query.tolist(), counts.place.tolist(), strict=True)
         entry = {pair: at for at, pair in enumerate(pairs)}
 
         def reason(query: int, place: int) -> str:
             at = entry[query, place]
-            if tally.moves[at]:
+            if counts.moves[at]:
                 last = names[queries.history.place[queries.stop[query] - 1]]
-                return f"came here {times(tally.moves[at])} after {last}"
-            if self.personal and tally.visits[at]:
-                return f"came here {times(tally.visits[at])}"
-            return f"people came here {times(tally.crowd[at])}"
+                return f"came here {times(counts.moves[at])} after {last}"
+            if self.personal and counts.visits[at]:
+                return f"came here {times(counts.visits[at])}"
+            return f"people came here {times(counts.crowd[at])}"
 
         return [
             ["" if place == UNKNOWN else reason(query, place) for place in places]
             for query, places in enumerate(ranking.place.tolist())
         ]
 
-    def _order(self, tally: Tally) -> list[Ints]:
+    def _order(self, counts: PairCounts, queries: Queries) -> list[Ints | Floats]:
         """What to sort by, highest first, the most important first."""
-        return [tally.crowd]
+        return [counts.crowd]
 
-    def _probability(self, tally: Tally) -> Floats:
-        return (tally.crowd + 1 / (tally.all_crowd + 2)) / (tally.all_crowd + 1)
+    def _probability(self, counts: PairCounts, queries: Queries) -> Floats:
+        return (counts.crowd + 1 / (counts.all_crowd + 2)) / (counts.all_crowd + 1)
 
     def _counted(self, log: Log, queries: Queries) -> Queries:
         """The queries, cut back to what may be counted."""
         return queries
+
+    def _weights(self, queries: Queries, query: Ints, step: Ints) -> Floats:
+        """What each step of the histories weighs."""
+        return np.ones(len(step))
 
     def _moves(self, queries: Queries, counted: Queries, query: Ints, step: Ints) -> Bools:
         """Which steps of the histories count as a move from the query's last place."""
@@ -91,22 +99,25 @@ class Counting(Model[CountingSettings]):
         if offered is None:
             own = int((queries.stop - queries.start).max()) if scope.new_only else 0
             offered = most_visited(log, self._counted(log, queries).as_of, k + own)
-        tally, is_offered = self._tally(log, queries, offered)
+        counts, is_offered = self._count(log, queries, offered)
         allowed = is_offered | (self.personal and scope.among is None)
         if scope.new_only:
             query, step = _steps(queries)
-            allowed &= ~np.isin(_pairs(tally.query, tally.place), _pairs(query, queries.history.place[step]))
-        tally = Tally._make(column[allowed] for column in tally)
+            allowed &= ~np.isin(
+                _pairs(counts.query, counts.place), _pairs(query, queries.history.place[step])
+            )
+        probability = self._probability(counts, queries)[allowed]
+        counts = PairCounts._make(column[allowed] for column in counts)
 
-        tiebreak = log.catalogue.tiebreak[np.minimum(tally.place, len(log.catalogue.ids) - 1)]
-        order = np.lexsort((tiebreak, *(-key for key in self._order(tally)[::-1]), tally.query))
-        position = np.arange(len(order)) - np.searchsorted(tally.query, tally.query)
+        tiebreak = log.catalogue.tiebreak[np.minimum(counts.place, len(log.catalogue.ids) - 1)]
+        order = np.lexsort((tiebreak, *(-key for key in self._order(counts, queries)[::-1]), counts.query))
+        position = np.arange(len(order)) - np.searchsorted(counts.query, counts.query)
         best, position = order[position < k], position[position < k]
-        ranking.place[tally.query[best], position] = tally.place[best]
-        ranking.probability[tally.query[best], position] = self._probability(tally)[best]
+        ranking.place[counts.query[best], position] = counts.place[best]
+        ranking.probability[counts.query[best], position] = probability[best]
         return ranking
 
-    def _tally(self, log: Log, queries: Queries, offered: Ints) -> tuple[Tally, Bools]:
+    def _count(self, log: Log, queries: Queries, offered: Ints) -> tuple[PairCounts, Bools]:
         """Counts for the places offered and for the user's own, and which of them were offered."""
         counted = self._counted(log, queries)
         query, step = _steps(counted)
@@ -118,24 +129,26 @@ class Counting(Model[CountingSettings]):
         )
         is_offered = np.bincount(entry[len(own) :], minlength=len(pairs)) > 0
         entry, moved = entry[: len(own)], self._moves(queries, counted, query, step)
+        weights = self._weights(queries, query, step)
 
         asker, place = pairs >> 32, pairs & 0xFFFFFFFF
         latest, crowd = np.zeros((2, len(pairs)), np.int64)
         np.maximum.at(latest, entry, step + 1)
         in_log = place < len(log.catalogue.ids)
         crowd[in_log] = log.by_place.count_before(place[in_log], counted.as_of[asker[in_log]])
-        tally = Tally(
+        counts = PairCounts(
             query=asker,
             place=place,
             visits=np.bincount(entry, minlength=len(pairs)),
+            weight=np.bincount(entry, weights, len(pairs)).astype(float, copy=False),
             latest=latest,
             moves=np.bincount(entry[moved], minlength=len(pairs)),
             crowd=crowd,
-            all_visits=(counted.stop - counted.start)[asker],
+            all_weight=np.bincount(query, weights, queries.size)[asker],
             all_moves=np.bincount(query[moved], minlength=queries.size)[asker],
             all_crowd=np.searchsorted(log.timeline[0], counted.as_of)[asker],
         )
-        return tally, is_offered
+        return counts, is_offered
 
 
 class Popular(Counting[Settings]):
@@ -147,11 +160,63 @@ class Popular(Counting[Settings]):
 class Favourites(Counting[CountingSettings]):
     """The user's own places by visits, then by recency; then the popular ones."""
 
-    def _order(self, tally: Tally) -> list[Ints]:
-        return [tally.visits, tally.latest, tally.crowd]
+    def _order(self, counts: PairCounts, queries: Queries) -> list[Ints | Floats]:
+        return [counts.weight, counts.latest, counts.crowd]
 
-    def _probability(self, tally: Tally) -> Floats:
-        return np.where(tally.visits > 0, tally.visits, super()._probability(tally)) / (tally.all_visits + 1)
+    def _probability(self, counts: PairCounts, queries: Queries) -> Floats:
+        weight = np.where(counts.visits > 0, counts.weight, super()._probability(counts, queries))
+        return weight / (counts.all_weight + 1)
+
+
+class FadingSettings(Settings):
+    SEARCH: ClassVar[dict[str, Any]] = {"fade_days": (1.0, 500.0)}
+
+    fade_days: float = Field(50, ge=0.001, le=1e6)
+    """A visit this old counts 1/e as much as a new one."""
+
+
+class Fading(Favourites[FadingSettings]):
+    """The user's own places by visits, each of which weighs exp(-age / scale).
+
+    All visits fade by the same factor as time passes, so the moment of the question changes no share.
+    """
+
+    settings_type = FadingSettings
+
+    def _weights(self, queries: Queries, query: Ints, step: Ints) -> Floats:
+        """In units of the user's oldest visit, so that no own place falls behind the popular ones."""
+        time, scale = queries.history.time, self.settings.fade_days * 86_400
+        oldest = np.maximum(time[queries.start[query]], time[queries.stop[query] - 1] - MOST_SCALES * scale)
+        weights: Floats = np.exp((time[step] - oldest).clip(0) / scale)
+        return weights
+
+
+class StayPut(Favourites[Settings]):
+    """The user's last place, as sure of it as they have been to stay; then their favourites."""
+
+    def explain(self, log: Log, queries: Queries, ranking: Ranking, names: Sequence[str]) -> list[list[str]]:
+        reasons = super().explain(log, queries, ranking, names)
+        for query in np.flatnonzero(queries.stop > queries.start):
+            if ranking.place[query, 0] == queries.history.place[queries.stop[query] - 1]:
+                reasons[query][0] = "was last seen here"
+        return reasons
+
+    def _order(self, counts: PairCounts, queries: Queries) -> list[Ints | Floats]:
+        return [_is_last(counts, queries).astype(np.int8), *super()._order(counts, queries)]
+
+    def _probability(self, counts: PairCounts, queries: Queries) -> Floats:
+        usual, last = super()._probability(counts, queries), _is_last(counts, queries)
+        usual_last = np.bincount(counts.query[last], usual[last], queries.size)
+        query, step = _steps(queries)
+        stayed = (step > queries.start[query]) & (
+            queries.history.place[step] == queries.history.place[step - 1]
+        )
+        visits = queries.stop - queries.start
+        stay = (np.bincount(query[stayed], minlength=queries.size) + usual_last) / visits.clip(1)
+        # The last place comes first even for someone who seldom stays, so no other may be likelier.
+        ceiling = np.where(visits > 0, stay, 1)[counts.query]
+        moved = usual * ((1 - stay) / (1 - usual_last))[counts.query]
+        return np.where(last, ceiling, np.minimum(moved, ceiling))
 
 
 class MarkovSettings(Settings):
@@ -185,13 +250,13 @@ class Markov(Favourites[MarkovSettings]):
     def restore(self, arrays: Arrays) -> None:
         self._fitted_until = arrays["fitted_until"]
 
-    def _order(self, tally: Tally) -> list[Ints]:
-        return [tally.moves, tally.visits, tally.crowd]
+    def _order(self, counts: PairCounts, queries: Queries) -> list[Ints | Floats]:
+        return [counts.moves, counts.visits, counts.crowd]
 
-    def _probability(self, tally: Tally) -> Floats:
-        smoothing = np.where(tally.all_moves > 0, self.settings.smoothing, 1)
-        moves = np.where(tally.moves > 0, tally.moves, smoothing * super()._probability(tally))
-        return moves / (tally.all_moves + smoothing)
+    def _probability(self, counts: PairCounts, queries: Queries) -> Floats:
+        smoothing = np.where(counts.all_moves > 0, self.settings.smoothing, 1)
+        moves = np.where(counts.moves > 0, counts.moves, smoothing * super()._probability(counts, queries))
+        return moves / (counts.all_moves + smoothing)
 
     def _counted(self, log: Log, queries: Queries) -> Queries:
         if not self.settings.frozen:
@@ -219,6 +284,11 @@ def _steps(queries: Queries) -> tuple[Ints, Ints]:
     """Every step of every query's history: the query, and the position in `queries.history`."""
     sizes = queries.stop - queries.start
     return np.repeat(np.arange(queries.size), sizes), spans(queries.start, sizes)
+
+
+def _is_last(counts: PairCounts, queries: Queries) -> Bools:
+    last: Bools = (counts.visits > 0) & (counts.latest == queries.stop[counts.query])
+    return last
 
 
 def _pairs(query: Ints, place: Ints) -> Ints:

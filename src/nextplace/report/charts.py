@@ -16,7 +16,13 @@ from nextplace.models.metrics import DEPTH, accuracy_curve, reliability
 Results = Mapping[str, Any]
 Figure = dict[str, Any]
 
-GREYS = {"favourites": "#475467", "markov": "#8793a5", "popular": "#bcc4d0"}
+GREYS = {
+    "favourites": "#475467",
+    "fading": "#1d2939",
+    "markov": "#8793a5",
+    "stay-put": "#a8a29e",
+    "popular": "#bcc4d0",
+}
 PALETTE = (
     "#2563eb",
     "#ea580c",
