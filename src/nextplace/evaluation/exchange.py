@@ -14,8 +14,7 @@ from nextplace.evaluation.lists import Scorer
 from nextplace.evaluation.outcome import Outcome
 from nextplace.evaluation.preparation import PROTOCOL, make_split, route
 from nextplace.evaluation.split import Split
-from nextplace.readers import as_id
-from nextplace.readers.delimited import unguarded
+from nextplace.readers import as_id, unguarded
 from nextplace.util.progress import notice
 from nextplace.util.writing import write_table
 

@@ -8,7 +8,7 @@ import numpy as np
 from nextplace.log import NO_TIME, Queries, Visits
 from nextplace.log.stamps import ROW_MASK
 from nextplace.predictor.fitted import Fitted
-from nextplace.readers.zones import zone_named, zones_at
+from nextplace.readers import zone_named, zones_at
 from nextplace.util.arrays import Ints
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
