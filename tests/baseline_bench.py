@@ -10,7 +10,7 @@ import nextplace
 from nextplace.log import NO_TIME, Log
 from nextplace.models import create
 from nextplace.models.contract import Training
-from nextplace.models.neural import Lessons, Vocabulary
+from nextplace.models.neural import Trainset, Vocabulary
 from nextplace.models.neural.batches import Batcher
 
 ROWS = rounds(users=4, steps=12)
@@ -27,9 +27,9 @@ class Bench:
         order = np.arange(len(rows))
         training = Training(self.log, order >= len(rows) - held_out, order >= 0)
         self.vocabulary = Vocabulary.of(training)
-        self.lessons = Lessons.of(training, self.vocabulary)
+        self.trainset = Trainset.of(training, self.vocabulary)
         self.network = model.network_type(model.settings, self.vocabulary)
-        self.network.prepare(self.lessons)
+        self.network.prepare(self.trainset)
         self.network.eval().requires_grad_(False)
         self.everywhere = torch.arange(1, self.vocabulary.rows("place"))[None]
 

@@ -10,8 +10,8 @@ from logs import frame
 from torch import nn
 
 import nextplace
-from nextplace.models.baselines.metapaths import meta_paths, most_met
-from nextplace.models.baselines.stgn import Cell
+from nextplace.models.baselines.metapaths import frequent_neighbours, meta_paths
+from nextplace.models.baselines.stgn import StgnCell
 
 TWO_SESSIONS = [0, 1, 2, 168, 169]
 
@@ -41,12 +41,14 @@ def test_the_two_rnns_agree_on_a_first_session_and_ignore_user_and_position(cell
 @pytest.mark.parametrize(("memory", "remembered"), [("sequential", [0, 1, 2]), ("averaged", [9, 10, 11])])
 def test_deepmove_attends_over_earlier_sessions_alone(memory, remembered):
     bench = Bench("deepmove", memory=memory)
-    state, context, weights = bench.network.recall(bench.batch([0, 1, 2, 3, 4], TWO_SESSIONS))
+    state, context, weights = bench.network.attend_to_history(bench.batch([0, 1, 2, 3, 4], TWO_SESSIONS))
     assert weights[0].nonzero()[:, 0].tolist() == remembered  # steps, or the slots of 9:00 to 11:00
     assert float(weights.sum()) == pytest.approx(1)
-    other_state, other_context, _ = bench.network.recall(bench.batch([5, 6, 7, 3, 4], TWO_SESSIONS))
+    other_state, other_context, _ = bench.network.attend_to_history(
+        bench.batch([5, 6, 7, 3, 4], TWO_SESSIONS)
+    )
     assert same(state, other_state) and not same(context, other_context)
-    assert not bench.network.recall(bench.batch([0, 1]))[1].any()
+    assert not bench.network.attend_to_history(bench.batch([0, 1]))[1].any()
 
 
 def test_only_the_sequential_deepmove_minds_the_order_of_history():
@@ -85,7 +87,7 @@ def test_the_category_branch_of_plspl_sees_only_categories():
 def test_one_user_does_not_move_the_mixture_of_another():
     bench = Bench("plspl")
     bench.network.requires_grad_().loss(
-        bench.batch([0, 1], user=2), torch.tensor([3]), bench.lessons
+        bench.batch([0, 1], user=2), torch.tensor([3]), bench.trainset
     ).backward()
     assert bench.network.leanings.weight.grad.any(1).nonzero().tolist() == [[2]]
 
@@ -101,16 +103,21 @@ def test_a_longer_gap_never_opens_the_short_term_gates_of_a_trained_stgn():
 @pytest.mark.parametrize("gate", ["t1", "d1", "t2", "d2"])
 @torch.no_grad()
 def test_the_first_gates_of_stgn_feed_the_output_and_the_second_the_memory(gate, coupled):
-    cell, (h, c, x), gap = Cell(4, 4, coupled), torch.randn(3, 2, 4), torch.ones(2, 1)
-    before = cell(h, c, *cell.drives(x, gap, gap))
+    cell, (h, c, x), gap = StgnCell(4, 4, coupled), torch.randn(3, 2, 4), torch.ones(2, 1)
+    before = cell(h, c, *cell.input_terms(x, gap, gap))
     getattr(cell, gate).gap.sub_(3)
-    after = cell(h, c, *cell.drives(x, gap, gap))
+    after = cell(h, c, *cell.input_terms(x, gap, gap))
     assert list(map(torch.equal, before, after)) == [gate[1] == "2", gate[1] == "1"]
 
 
 @torch.no_grad()
 def test_stgn_with_open_gates_is_an_lstm():
-    cell, lstm, (h, c, x), gap = Cell(4, 4, False), nn.LSTMCell(4, 4), torch.randn(3, 2, 4), torch.ones(2, 1)
+    cell, lstm, (h, c, x), gap = (
+        StgnCell(4, 4, False),
+        nn.LSTMCell(4, 4),
+        torch.randn(3, 2, 4),
+        torch.ones(2, 1),
+    )
     for gate in (cell.t1, cell.t2, cell.d1, cell.d2):
         gate.place.bias.fill_(50)
     cell.from_gaps.weight.zero_()
@@ -119,16 +126,16 @@ def test_stgn_with_open_gates_is_an_lstm():
         {"weight": lstm.weight_ih[order], "bias": (lstm.bias_ih + lstm.bias_hh)[order]}
     )
     cell.from_state.weight.copy_(lstm.weight_hh[order])
-    assert all(map(same, cell(h, c, *cell.drives(x, gap, gap)), lstm(x, (h, c))))
+    assert all(map(same, cell(h, c, *cell.input_terms(x, gap, gap)), lstm(x, (h, c))))
 
 
 def test_each_meta_path_finds_its_own_neighbours_and_held_out_visits_link_nothing():
     # 0 and 1 are close, 0 and 100 share a category, 100 and 202 share a visitor, and 303 has no link.
     rows = frame([0, 1, 2, 2, 3, 0], [0, 1, 100, 202, 303, 303], range(6))
     bench = Bench("arnn", rows, held_out=1)
-    paths = meta_paths(bench.lessons, bench.vocabulary)
+    paths = meta_paths(bench.trainset, bench.vocabulary)
     for path, linked in {"nearby": (0, 1), "category": (0, 100), "user": (100, 202)}.items():
-        met = most_met([paths[path]], bench.lessons.places, np.random.default_rng(0))
+        met = frequent_neighbours([paths[path]], bench.trainset.places, np.random.default_rng(0))
         one, other = map(bench.number, linked)
         assert set(zip(*met, strict=True)) == {(one, other), (other, one)}
     assert not bench.network.neighbours.lists[bench.number(303)].any()

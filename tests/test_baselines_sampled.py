@@ -115,7 +115,7 @@ def test_the_factorisation_of_drcf_is_a_dot_product_beside_an_elementwise_one():
 def test_the_gaps_of_cara_act_only_on_the_previous_state():
     torch.manual_seed(0)
     cell, (h, x, e), short, long = (
-        cara.Cell(6),
+        cara.CaraCell(6),
         0.3 * torch.randn(3, 1, 6),
         torch.zeros(1, 1),
         torch.ones(1, 1),
@@ -127,7 +127,7 @@ def test_the_gaps_of_cara_act_only_on_the_previous_state():
 
 @torch.no_grad()
 def test_cara_without_context_is_a_gru_with_hard_gates():
-    cell, (h, x), gap = cara.Cell(6), 2 * torch.randn(2, 5, 6), torch.ones(5, 1)
+    cell, (h, x), gap = cara.CaraCell(6), 2 * torch.randn(2, 5, 6), torch.ones(5, 1)
     cell.w_t.bias.fill_(50)
     cell.w_g.bias.fill_(50)
     z = (0.2 * (cell.w_z(x) + cell.u_z(h)) + 0.5).clamp(0, 1)
@@ -146,4 +146,4 @@ def test_the_default_loss_estimates_the_whole_softmax():
     bench = Bench("drcf", negatives=8000, start_std=1)
     batch, answer = bench.batch([0, 1]), torch.tensor([bench.number(2)])
     whole = torch.nn.functional.cross_entropy(bench.score(batch), answer - 1)
-    assert float(bench.network.loss(batch, answer, bench.lessons)) == pytest.approx(float(whole), abs=0.03)
+    assert float(bench.network.loss(batch, answer, bench.trainset)) == pytest.approx(float(whole), abs=0.03)

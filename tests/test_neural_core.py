@@ -1,8 +1,11 @@
 """The batcher, trainer and base model that the neural models share."""
 
+import json
+import shutil
 from dataclasses import replace
 from functools import cache
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,11 +20,14 @@ from nextplace.data.geography import haversine_km
 from nextplace.log import NO_TIME, Log
 from nextplace.models import create
 from nextplace.models.contract import EVERYWHERE, Training
-from nextplace.models.neural import Clock, Lessons, Vocabulary, hardware, trainer
-from nextplace.models.neural.proposal import Proposal
-from nextplace.models.neural.ranking import Lists
+from nextplace.models.neural import Clock, Trainset, Vocabulary, hardware, trainer
+from nextplace.models.neural.negatives import NegativeSampler
+from nextplace.models.neural.padding import pad_runs
+from nextplace.models.neural.ranking import RankingBuilder
 from nextplace.models.neural.validation import Validation
 
+FIXTURES = Path(__file__).parent / "fixtures"
+SAVED_ARRAYS = json.loads((FIXTURES / "format-1-neural-arrays.json").read_text())
 CHECKINS = nextplace.read(wandering(), friends=friends())
 LOG = Log(CHECKINS)
 EVERY_QUERY = LOG.ask_before(np.arange(len(LOG)), True)
@@ -92,9 +98,9 @@ def test_ties_go_to_the_lower_tiebreak():
     vocabulary, queries = fitted().network.vocabulary, LOG.ask(np.array([0]), np.array([NO_TIME]))
     codes = vocabulary.place_code[1:]
     logits = torch.tensor([-1.5, 0.0, -0.0, 2.0, -7.0]).repeat(len(codes))[None, : len(codes)]
-    lists = Lists(LOG, queries, len(codes), EVERYWHERE, vocabulary)
-    lists.add(np.array([0]), logits, 1)
-    assert list(lists.ranking.place[0]) == list(
+    builder = RankingBuilder(LOG, queries, len(codes), EVERYWHERE, vocabulary)
+    builder.add(np.array([0]), logits, 1)
+    assert list(builder.ranking.place[0]) == list(
         codes[np.lexsort((LOG.catalogue.tiebreak[codes], -logits[0].numpy()))]
     )
 
@@ -119,27 +125,27 @@ def test_the_sampled_softmax_estimates_the_full_one():
     network = fitted().network
     batch = next(fitted().batcher(LOG, EVERY_QUERY).in_order(4))
     answer = torch.tensor(network.vocabulary.place_numbers(LOG.place[batch.queries]))
-    lessons = Lessons.of(Training.on(LOG), network.vocabulary)
+    trainset = Trainset.of(Training.on(LOG), network.vocabulary)
     batch = replace(batch, **{key: getattr(batch, key)[:1] for key in ("window", "last")})
     sampled = create("mactp", QUICK["mactp"] | {"softmax_places": 8})
     sampled.restore(fitted().arrays())
     torch.manual_seed(0)
     with torch.no_grad():
-        draws = torch.stack([sampled.network.loss(batch, answer[:1], lessons) for _ in range(150)]).exp()
+        draws = torch.stack([sampled.network.loss(batch, answer[:1], trainset) for _ in range(150)]).exp()
         assert draws.std() > 0
         assert float(draws.mean()) == pytest.approx(
-            float(network.loss(batch, answer[:1], lessons).exp()), rel=0.05
+            float(network.loss(batch, answer[:1], trainset).exp()), rel=0.05
         )
 
 
 def test_samplers_draw_what_they_say():
     training = Training.on(LOG)
-    lessons, user = Lessons.of(training, Vocabulary.of(training)), torch.tensor([8])
+    trainset, user = Trainset.of(training, Vocabulary.of(training)), torch.tensor([8])
     torch.manual_seed(0)
-    assert not np.isin(lessons.unvisited(user, 200), lessons.place[lessons.user == 8]).any()
-    places, log_expected = Proposal(lessons).draw(user, torch.tensor([2]), 60_000)
+    assert not np.isin(trainset.unvisited(user, 200), trainset.place[trainset.user == 8]).any()
+    places, log_expected = NegativeSampler(trainset).draw(user, torch.tensor([2]), 60_000)
     weighted = np.bincount(places[0], (-log_expected[0]).exp())
-    np.testing.assert_allclose(weighted[1:], np.ones(lessons.places), rtol=0.12)
+    np.testing.assert_allclose(weighted[1:], np.ones(trainset.places), rtol=0.12)
 
 
 def test_early_stopping_keeps_the_best_epoch(monkeypatch):
@@ -194,6 +200,44 @@ def test_a_checkpoint_never_replaces_another_file(tmp_path):
     with pytest.raises(NextplaceError, match="not a checkpoint"):
         fit(training=Training.on(LOG, checkpoint=tmp_path / "notes"))
     assert (tmp_path / "notes").read_text() == "my own notes"
+
+
+def test_a_model_of_format_1_still_gives_the_same_answers(tmp_path):
+    """The fixture is simulated. Never make it anew: it stands for users' files."""
+    predictor = nextplace.load(shutil.copy(FIXTURES / "format-1-mactp.nextplace", tmp_path))
+    for user, expected in (
+        ("u0", {"p18": 0.27561, "p11": 0.11565, "p2": 0.10831}),
+        ("u1", {"p3": 0.40976, "p10": 0.19181, "p11": 0.10698}),
+    ):
+        table = predictor.predict(user, k=3)
+        assert dict(zip(table.place, table.probability, strict=True)) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", SAVED_ARRAYS)
+def test_weights_keep_the_names_that_format_1_saved_them_under(name):
+    """Renaming a layer's attribute renames its weights, and needs a migration."""
+    model = create(name, {})
+    model.network = model.network_type(model.settings, Vocabulary.of(Training.on(LOG)))
+    model.temperatures, model.coverage = [1.0, 1.0], 1.0
+    assert sorted(model.arrays()) == SAVED_ARRAYS[name]
+
+
+@pytest.mark.parametrize("name", SAVED_ARRAYS)
+def test_every_setting_is_described(name):
+    fields = create(name, {}).settings_type.model_fields
+    assert [setting for setting, field in fields.items() if not field.description] == []
+
+
+def test_padding_keeps_every_run_whole_and_among_those_of_its_length():
+    random = np.random.default_rng(0)
+    first, length = torch.tensor(random.integers(100, size=60)), torch.tensor(random.integers(1, 15, 60))
+    buckets = pad_runs(first, length, (3, 10))
+    assert [runs.steps.shape[1] for runs in buckets] == [3, 10, 14]
+    assert (sum(runs.members for runs in buckets) == 1).all()
+    for runs in buckets:
+        for run, steps, mask in zip(runs.members.nonzero()[:, 0], runs.steps, runs.mask, strict=True):
+            assert steps[mask].tolist() == list(range(first[run], first[run] + length[run]))
+            assert (steps[~mask] == first[run]).all()
 
 
 def test_forgetting_removes_rows_and_links():

@@ -1,7 +1,7 @@
 """GTCI-EAGRU (Ghanaati, Ekbatanifard and Khoshhal Roudposhti). Numbers are those of the paper's equations."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -11,14 +11,15 @@ from nextplace.models.neural import (
     Batch,
     Count,
     Decay,
+    EmbeddingTable,
     NeuralModel,
-    Prior,
+    PopularityPrior,
     Rate,
     Share,
     State,
-    Table,
     Vocabulary,
     Width,
+    unroll,
 )
 from nextplace.models.neural.batches import HOURS_A_WEEK
 from nextplace.models.neural.sampled import SampledNetwork, SampledSettings
@@ -61,28 +62,14 @@ class EagruSettings(SampledSettings):
     """Learn each user's vector as a difference from one that all share."""
 
     history: Width = 4
-    """A target sees at least this many of the user's latest check-ins, and fewer than `history + stride`."""
     stride: Width = 4
-    """How many successive targets share one encoding of a history."""
     epochs: Count = 6
-    """The most passes over the training targets."""
     batch: Count = 512
-    """Targets per step."""
     learning_rate: Rate = 0.015
-    """Adam's rate, or its peak under `one-cycle`."""
     weight_decay: Decay = 0.4
-    """The pull of the weights towards zero."""
 
 
-class Context(NamedTuple):
-    """What is known of a step besides its place. Shapes need only broadcast."""
-
-    hour_of_week: Tensor
-    km: Tensor
-    hours: Tensor
-
-
-class Gate(nn.Module):
+class ContextGate(nn.Module):
     """Equations 16 to 18, times the context that they admit."""
 
     def __init__(self, width: int) -> None:
@@ -93,7 +80,7 @@ class Gate(nn.Module):
         return torch.sigmoid(self.state(state) + self.context(context)) * context
 
 
-class Cell(nn.Module):
+class EagruCell(nn.Module):
     def __init__(self, settings: EagruSettings) -> None:
         super().__init__()
         width = settings.width
@@ -101,18 +88,21 @@ class Cell(nn.Module):
         self.merged = settings.merged_context
         self.times = nn.Parameter(0.1 * torch.randn(HOURS_A_WEEK, width))
         self.distance, self.interval = (nn.Parameter(0.1 * torch.randn(width)) for _ in range(2))
-        self.gates = nn.ModuleList(Gate(width) for _ in range(1 if self.merged else sum(self.used)))
+        self.gates = nn.ModuleList(ContextGate(width) for _ in range(1 if self.merged else sum(self.used)))
         self.w_z, self.w_r, self.w_h = (nn.Linear(width, width) for _ in range(3))
         self.u_z, self.u_r, self.u_h = (nn.Linear(width, width, bias=False) for _ in range(3))
         for name, weight in self.named_parameters():
             if name.endswith("weight"):
                 nn.init.normal_(weight, std=width**-0.5)
 
-    def forward(self, state: Tensor, place: Tensor, context: Context) -> Tensor:
+    def forward(
+        self, state: Tensor, place: Tensor, hour_of_week: Tensor, km: Tensor, hours: Tensor
+    ) -> Tensor:
+        """Shapes need only broadcast."""
         vectors = (
-            nn.functional.embedding(context.hour_of_week, self.times),
-            context.km.log1p()[..., None] * self.distance,
-            context.hours.log1p()[..., None] * self.interval,
+            nn.functional.embedding(hour_of_week, self.times),
+            km.log1p()[..., None] * self.distance,
+            hours.log1p()[..., None] * self.interval,
         )
         contexts = [vector for vector, used in zip(vectors, self.used, strict=True) if used]
         if self.merged and contexts:
@@ -129,19 +119,16 @@ class EagruNetwork(SampledNetwork[EagruSettings]):
     def __init__(self, settings: EagruSettings, vocabulary: Vocabulary) -> None:
         super().__init__(settings, vocabulary)
         self.pair_floats = 8 * settings.width
-        self.users = Table(vocabulary, "user", settings.width)
-        self.places = Table(vocabulary, "place", settings.width)
+        self.users = EmbeddingTable(vocabulary, "user", settings.width)
+        self.places = EmbeddingTable(vocabulary, "place", settings.width)
         self.everyone = nn.Parameter(torch.randn(settings.width * settings.shared_user))
-        self.cell, self.dropout = Cell(settings), nn.Dropout(settings.dropout)
-        self.prior = Prior(vocabulary, settings)
+        self.cell, self.dropout = EagruCell(settings), nn.Dropout(settings.dropout)
+        self.prior = PopularityPrior(vocabulary, settings)
 
     def encode(self, batch: Batch) -> State:
         places = self.dropout(self.places(batch.place))
         contexts = (batch.clock.hour_of_week, batch.gap_km, batch.gap_hours)
-        states = [torch.zeros_like(places[:, 0])]
-        for place, *context in zip(*(steps.unbind(1) for steps in (places, *contexts)), strict=True):
-            states.append(self.cell(states[-1], place, Context(*context)))
-        state, point = batch.at_targets(torch.stack(states[1:], dim=1)), batch.at_targets(batch.point)
+        state, point = unroll(self.cell, batch, places, *contexts), batch.at_targets(batch.point)
         user = self.dropout(self.users(batch.target_user))
         if self.settings.shared_user:
             user = self.everyone + USER_SCALE * user
@@ -150,8 +137,8 @@ class EagruNetwork(SampledNetwork[EagruSettings]):
     def score(self, state: State, places: Tensor) -> Tensor:
         """Each candidate is the last recurrent step, at its own distance from the last place."""
         user, hidden, point, hour_of_week, hours = state
-        context = Context(hour_of_week[:, None], self.km(point, places), hours[:, None])
-        final: Tensor = self.cell(hidden[:, None], self.places(places), context)
+        context = (hour_of_week[:, None], self.km(point, places), hours[:, None])
+        final: Tensor = self.cell(hidden[:, None], self.places(places), *context)
         scores: Tensor = (final * user[:, None]).sum(-1) + self.prior(places)  # 22
         return scores
 

@@ -8,18 +8,18 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from nextplace.models.baselines.metapaths import meta_paths, most_met
+from nextplace.models.baselines.metapaths import frequent_neighbours, meta_paths
 from nextplace.models.baselines.recurrent import PlaceAndSlot, RecurrentSettings
 from nextplace.models.neural import (
     AS_PUBLISHED,
+    AdjacencyLists,
     Batch,
-    Lessons,
-    Links,
+    EmbeddingTable,
     Network,
     NeuralModel,
-    Output,
+    OutputLayer,
     State,
-    Table,
+    Trainset,
     Vocabulary,
     Width,
     attend,
@@ -54,20 +54,20 @@ class ArnnNetwork(Network[ArnnSettings]):
     def __init__(self, settings: ArnnSettings, vocabulary: Vocabulary) -> None:
         super().__init__(settings, vocabulary)
         self.inputs, self.dropout = PlaceAndSlot(settings, vocabulary), nn.Dropout(settings.dropout)
-        self.users = Table(vocabulary, "user", settings.user_width)
-        self.neighbours = Links(vocabulary, "place", settings.neighbours)
+        self.users = EmbeddingTable(vocabulary, "user", settings.user_width)
+        self.neighbours = AdjacencyLists(vocabulary, "place", settings.neighbours)
         self.match = nn.Parameter(torch.eye(settings.place_width))  # W_a
         width = self.inputs.width + settings.place_width
         if vocabulary.has_categories:
-            self.categories = Table(vocabulary, "category", settings.category_width)
+            self.categories = EmbeddingTable(vocabulary, "category", settings.category_width)
             width += settings.category_width
         self.layer = nn.LSTM(width, settings.width, batch_first=True)
         self.narrow = nn.Linear(settings.width, settings.user_width)
-        self.output = Output(vocabulary, settings, 2 * settings.user_width, self.inputs.places)
+        self.output = OutputLayer(vocabulary, settings, 2 * settings.user_width, self.inputs.places)
 
-    def prepare(self, lessons: Lessons) -> None:
-        paths = meta_paths(lessons, self.vocabulary).values()
-        self.neighbours.fill(*most_met(paths, lessons.places, np.random.default_rng(0)))
+    def prepare(self, trainset: Trainset) -> None:
+        paths = meta_paths(trainset, self.vocabulary).values()
+        self.neighbours.fill(*frequent_neighbours(paths, trainset.places, np.random.default_rng(0)))
 
     def encode(self, batch: Batch) -> State:
         distinct, which = torch.unique(batch.place, return_inverse=True)

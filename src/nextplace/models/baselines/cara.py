@@ -13,13 +13,14 @@ from nextplace.models.neural import (
     Batch,
     Clock,
     Count,
+    EmbeddingTable,
     NeuralModel,
-    Prior,
+    PopularityPrior,
     Rate,
     State,
-    Table,
     Vocabulary,
     Width,
+    unroll,
 )
 from nextplace.models.neural.batches import HOURS_A_WEEK
 from nextplace.models.neural.sampled import SampledNetwork, SampledSettings
@@ -49,13 +50,9 @@ class CaraSettings(SampledSettings):
     start_std: float = Field(0.1, gt=0, le=10)
     """The standard deviation that the tables start with."""
     history: Width = 4
-    """A target sees at least this many of the user's latest check-ins, and fewer than `history + stride`."""
     stride: Width = 1
-    """How many successive targets share one encoding of a history."""
     batch: Count = 512
-    """Targets per step."""
     learning_rate: Rate = 0.015
-    """Adam's rate, or its peak under `one-cycle`."""
 
 
 def hard_sigmoid(values: Tensor) -> Tensor:
@@ -63,7 +60,7 @@ def hard_sigmoid(values: Tensor) -> Tensor:
     return nn.functional.hardsigmoid(1.2 * values)
 
 
-class Cell(nn.Module):
+class CaraCell(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.a_e, self.w_t, self.w_g, self.w_z, self.w_r, self.w_h = (
@@ -94,11 +91,11 @@ class CaraNetwork(SampledNetwork[CaraSettings]):
         width, std = settings.width, settings.start_std
         self.pair_floats = 8 * width
         self.users, self.places = (
-            Table(vocabulary, "user", width, std),
-            Table(vocabulary, "place", width, std),
+            EmbeddingTable(vocabulary, "user", width, std),
+            EmbeddingTable(vocabulary, "place", width, std),
         )
         self.times = small_embedding(HOURS_A_WEEK * (12 if settings.months else 1), width, std)
-        self.cell, self.prior = Cell(width), Prior(vocabulary, settings)
+        self.cell, self.prior = CaraCell(width), PopularityPrior(vocabulary, settings)
 
     def _time(self, clock: Clock) -> Tensor:
         return self.times.forward(
@@ -110,11 +107,8 @@ class CaraNetwork(SampledNetwork[CaraSettings]):
 
     def encode(self, batch: Batch) -> State:
         places = self.places(batch.place)
-        inputs = (places, self._time(batch.clock), self._gap(batch.gap_hours), self._gap(batch.gap_km))
-        states = [torch.zeros_like(places[:, 0])]
-        for step in zip(*(steps.unbind(1) for steps in inputs), strict=True):
-            states.append(self.cell(states[-1], *step))
-        state, point = batch.at_targets(torch.stack(states[1:], 1)), batch.at_targets(batch.point)
+        contexts = (self._time(batch.clock), self._gap(batch.gap_hours), self._gap(batch.gap_km))
+        state, point = unroll(self.cell, batch, places, *contexts), batch.at_targets(batch.point)
         time, hours = self._time(batch.target_clock), self._gap(batch.target_gap_hours)
         return self.users(batch.target_user)[:, None], state[:, None], time[:, None], hours[:, None], point
 

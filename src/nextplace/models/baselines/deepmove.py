@@ -9,17 +9,17 @@ from torch import Tensor, nn
 from nextplace.models.baselines.recurrent import (
     PlaceAndSlot,
     RecurrentSettings,
-    read_session,
     recurrent_layer,
+    session_state,
 )
 from nextplace.models.baselines.rnn import DEEPMOVE_TRAINING
 from nextplace.models.neural import (
     Batch,
+    EmbeddingTable,
     Network,
     NeuralModel,
-    Output,
+    OutputLayer,
     State,
-    Table,
     Vocabulary,
     Width,
     attend,
@@ -43,9 +43,7 @@ class DeepMoveSettings(RecurrentSettings):
     user_width: Width = 32
     """The width of a user's vector, which only the `averaged` variant has."""
     history: Width = 64
-    """A target sees at least this many of the user's latest check-ins, and fewer than `history + stride`."""
     stride: Width = 64
-    """How many successive targets share one encoding of a history."""
 
 
 class DeepMoveNetwork(Network[DeepMoveSettings]):
@@ -58,14 +56,14 @@ class DeepMoveNetwork(Network[DeepMoveSettings]):
             self.encoder = recurrent_layer("lstm", self.inputs.width, settings.width)
         else:
             self.slot_memory = nn.Linear(self.inputs.width, settings.width)
-            self.users = Table(vocabulary, "user", settings.user_width)
+            self.users = EmbeddingTable(vocabulary, "user", settings.user_width)
             features += settings.user_width
-        self.output = Output(vocabulary, settings, features, self.inputs.places)
+        self.output = OutputLayer(vocabulary, settings, features, self.inputs.places)
 
-    def recall(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+    def attend_to_history(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         """For each target: the session's state, what it recalls of history, and the attention weights."""
         inputs = self.dropout(self.inputs(batch))
-        state = read_session(self.decoder, inputs, batch)
+        state = session_state(self.decoder, inputs, batch)
         by_variant = self._from_sequence if self.settings.memory == "sequential" else self._from_slots
         return state, *by_variant(state, inputs, batch)
 
@@ -87,7 +85,7 @@ class DeepMoveNetwork(Network[DeepMoveSettings]):
         return context[:, 0], weights[:, 0]
 
     def encode(self, batch: Batch) -> State:
-        *features, _ = self.recall(batch)
+        *features, _ = self.attend_to_history(batch)
         if self.settings.memory == "averaged":
             features.append(self.users(batch.target_user))
         return (self.dropout(torch.cat(features, -1)),)

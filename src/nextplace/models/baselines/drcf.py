@@ -11,10 +11,10 @@ from nextplace.models.neural import (
     AS_PUBLISHED,
     Batch,
     Count,
+    EmbeddingTable,
     NeuralModel,
-    Prior,
+    PopularityPrior,
     State,
-    Table,
     Vocabulary,
     Width,
 )
@@ -42,22 +42,19 @@ class DrcfSettings(SampledSettings):
     start_std: float = Field(0.1, gt=0, le=10)
     """The standard deviation that the tables start with."""
     history: Width = 5
-    """A target sees at least this many of the user's latest check-ins, and fewer than `history + stride`."""
     stride: Width = 1
-    """How many successive targets share one encoding of a history."""
     batch: Count = 1024
-    """Targets per step."""
 
 
 class Tower(nn.Module):
     def __init__(self, vocabulary: Vocabulary, width: int, std: float) -> None:
         super().__init__()
-        self.users = Table(vocabulary, "user", width, std)
-        self.candidates, self.past = (Table(vocabulary, "place", width, std) for _ in range(2))
+        self.users = EmbeddingTable(vocabulary, "user", width, std)
+        self.candidates, self.past = (EmbeddingTable(vocabulary, "place", width, std) for _ in range(2))
         self.layer = nn.RNN(width, width, batch_first=True)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The recent taste r and the lasting taste P[u], each [T, 1, width]."""
+        """The recent preference r and the lasting preference P[u], each [T, 1, width]."""
         recent = batch.at_targets(self.layer(self.past(batch.place))[0])
         return recent[:, None], self.users(batch.target_user)[:, None]
 
@@ -72,10 +69,10 @@ class DrcfNetwork(SampledNetwork[DrcfSettings]):
         self.perceptron = nn.Sequential(
             *(part for size in sizes for part in (nn.Linear(*size), nn.ReLU(True)))
         )
-        self.output, self.prior = nn.Linear(1 + d + p, 1), Prior(vocabulary, settings)
+        self.output, self.prior = nn.Linear(1 + d + p, 1), PopularityPrior(vocabulary, settings)
 
     def encode(self, batch: Batch) -> State:
-        return tuple(taste for tower in self.towers for taste in tower(batch))
+        return tuple(preference for tower in self.towers for preference in tower(batch))
 
     def score(self, state: State, places: Tensor) -> Tensor:
         r1, p1, r2, p2, r3, p3, r4, p4 = state
@@ -89,8 +86,8 @@ class DrcfNetwork(SampledNetwork[DrcfSettings]):
         return scores
 
 
-def _dot(tastes: Tensor, candidates: Tensor) -> Tensor:
-    return torch.einsum("tnd,tnd->tn", tastes, candidates)
+def _dot(preferences: Tensor, candidates: Tensor) -> Tensor:
+    return torch.einsum("tnd,tnd->tn", preferences, candidates)
 
 
 class Drcf(NeuralModel[DrcfSettings]):

@@ -9,20 +9,20 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from nextplace.data.geography import points_km
-from nextplace.models.baselines.tiles import Geography, transformer_layers
-from nextplace.models.mactp.blocks import positions
+from nextplace.models.baselines.tiles import GeographyEncoder, transformer_layers
 from nextplace.models.neural import (
     AS_PUBLISHED,
     Batch,
     Count,
-    Lessons,
+    EmbeddingTable,
     NeuralModel,
-    Prior,
+    PopularityPrior,
     Share,
     State,
-    Table,
+    Trainset,
     Vocabulary,
     Width,
+    positional_encoding,
 )
 from nextplace.models.neural.sampled import SampledNetwork, SampledSettings
 
@@ -64,9 +64,7 @@ class GeosanSettings(SampledSettings):
     negative_temperature: float = Field(1, ge=0.01)
     """Under `loss=paper`, the higher this is, the more alike the negatives weigh."""
     batch: Count = 1024
-    """Targets per step."""
     epochs: Count = 6
-    """The most passes over the training targets."""
 
 
 class GeosanNetwork(SampledNetwork[GeosanSettings]):
@@ -77,18 +75,18 @@ class GeosanNetwork(SampledNetwork[GeosanSettings]):
         self.width = settings.place_width + settings.tile_width
         self.pair_floats = self.width if settings.decoder else 1
         xavier = (2 / (vocabulary.rows("place") + settings.place_width)) ** 0.5
-        self.places = Table(vocabulary, "place", settings.place_width, std=xavier)
-        self.geography = Geography(settings.tile_width, settings.tile_dropout)
+        self.places = EmbeddingTable(vocabulary, "place", settings.place_width, std=xavier)
+        self.geography = GeographyEncoder(settings.tile_width, settings.tile_dropout)
         self.layers = transformer_layers(settings.layers, self.width, settings.dropout)
         self.norm, self.dropout = nn.LayerNorm(self.width), nn.Dropout(settings.dropout)
-        self.prior = Prior(vocabulary, settings)
+        self.prior = PopularityPrior(vocabulary, settings)
 
     def embed(self, places: Tensor, points: Tensor) -> Tensor:
         return torch.cat([self.places(places) * self.settings.place_width**0.5, self.geography(points)], -1)
 
     def encode(self, batch: Batch) -> State:
         inputs = self.embed(batch.place, batch.point) * self.width**0.5
-        steps = self.dropout(inputs + positions(len(batch.steps), self.width, inputs.device))
+        steps = self.dropout(inputs + positional_encoding(len(batch.steps), self.width, inputs.device))
         for layer in self.layers:
             steps = layer(steps, src_mask=batch.steps > batch.steps[:, None])
         if not self.settings.decoder:
@@ -99,19 +97,19 @@ class GeosanNetwork(SampledNetwork[GeosanSettings]):
     def score(self, state: State, places: Tensor) -> Tensor:
         distinct, which = torch.unique(places, return_inverse=True)
         vectors = nn.functional.embedding(which, self.embed(distinct, self.place_point[distinct]))
-        taste = state[0][:, None]
+        preference = state[0][:, None]
         if self.settings.decoder:
             steps, unseen = state[1:]
             match = torch.baddbmm(
                 unseen, vectors.expand(len(steps), -1, -1), steps.mT, alpha=self.width**-0.5
             )
-            taste = self.norm(torch.baddbmm(taste, match.softmax(-1), steps))
-        scores: Tensor = torch.einsum("tnd,tnd->tn", taste, vectors) + self.prior(places)
+            preference = self.norm(torch.baddbmm(preference, match.softmax(-1), steps))
+        scores: Tensor = torch.einsum("tnd,tnd->tn", preference, vectors) + self.prior(places)
         return scores
 
-    def paper_loss(self, batch: Batch, answer: Tensor, lessons: Lessons) -> Tensor:
-        others, log_chance = self.nearby_negatives(answer)
-        scores = self.contest(batch, answer, others)
+    def paper_loss(self, batch: Batch, answer: Tensor, trainset: Trainset) -> Tensor:
+        negatives, log_chance = self.nearby_negatives(answer)
+        scores = self.score_with_negatives(batch, answer, negatives)
         weights = importance(scores[:, 1:], log_chance, self.settings.negative_temperature)
         softplus = nn.functional.softplus
         return (softplus(-scores[:, 0]) + (weights * softplus(scores[:, 1:])).sum(1)).mean()
@@ -131,8 +129,8 @@ class GeosanNetwork(SampledNetwork[GeosanSettings]):
             near = torch.from_numpy(~(remoteness > np.partition(remoteness, limit)[:, limit, None]))
             chance = (weight * near).scatter(1, answers[:, None], 0)
             drawn.append(torch.multinomial(chance, settings.negatives, replacement=True))
-        others = torch.cat(drawn)
-        return others.to(answer.device), weight[others].log().to(answer.device)
+        negatives = torch.cat(drawn)
+        return negatives.to(answer.device), weight[negatives].log().to(answer.device)
 
 
 def importance(scores: Tensor, log_chance: Tensor, temperature: float) -> Tensor:

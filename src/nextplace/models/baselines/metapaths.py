@@ -7,7 +7,7 @@ from scipy.sparse import coo_array, csr_array
 from scipy.spatial import KDTree
 
 from nextplace.data.geography import points_km
-from nextplace.models.neural import Lessons, Vocabulary
+from nextplace.models.neural import Trainset, Vocabulary
 from nextplace.util.arrays import Ints
 
 NEARBY_KM, NEARBY_PLACES = 2.0, 50
@@ -17,16 +17,16 @@ MetaPath = Sequence[csr_array]
 """The hops that make one move from a place to a place. Node 0 has no link, so a stuck walk stays there."""
 
 
-def meta_paths(lessons: Lessons, vocabulary: Vocabulary) -> dict[str, MetaPath]:
+def meta_paths(trainset: Trainset, vocabulary: Vocabulary) -> dict[str, MetaPath]:
     """Only places with a training visit have links."""
-    places, visited = vocabulary.rows("place"), np.unique(lessons.place)
+    places, visited = vocabulary.rows("place"), np.unique(trainset.place)
 
     def links(source: Ints, target: Ints, targets: int) -> csr_array:
         return coo_array((np.ones(len(source), bool), (source, target)), shape=(places, targets)).tocsr()
 
-    by_user = links(lessons.place, lessons.user, vocabulary.rows("user"))
-    sorted_in = visited[vocabulary.category[visited] > 0]
-    by_category = links(sorted_in, vocabulary.category[sorted_in], vocabulary.rows("category"))
+    by_user = links(trainset.place, trainset.user, vocabulary.rows("user"))
+    categorised = visited[vocabulary.category[visited] > 0]
+    by_category = links(categorised, vocabulary.category[categorised], vocabulary.rows("category"))
     return {
         "nearby": [links(*_nearby(visited, vocabulary), places)],
         "category": [by_category, by_category.T.tocsr()],
@@ -34,7 +34,9 @@ def meta_paths(lessons: Lessons, vocabulary: Vocabulary) -> dict[str, MetaPath]:
     }
 
 
-def most_met(paths: Iterable[MetaPath], places: int, random: np.random.Generator) -> tuple[Ints, Ints]:
+def frequent_neighbours(
+    paths: Iterable[MetaPath], places: int, random: np.random.Generator
+) -> tuple[Ints, Ints]:
     """Pairs of a start and another place met from it: the most often met first, ties by number."""
     start = np.repeat(np.arange(1, places + 1), WALKS)
     met = []

@@ -6,15 +6,15 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from nextplace.models.baselines.recurrent import RecurrentSettings, read_session, small_embedding
+from nextplace.models.baselines.recurrent import RecurrentSettings, session_state, small_embedding
 from nextplace.models.neural import (
     AS_PUBLISHED,
     Batch,
+    EmbeddingTable,
     Network,
     NeuralModel,
-    Output,
+    OutputLayer,
     State,
-    Table,
     Vocabulary,
     Width,
     masked_softmax,
@@ -45,21 +45,19 @@ class PlsplSettings(RecurrentSettings):
     keys_start_at_one: bool = False
     """Start the long-term attention's weights at 1, as the authors' code does."""
     history: Width = 64
-    """A target sees at least this many of the user's latest check-ins, and fewer than `history + stride`."""
     stride: Width = 64
-    """How many successive targets share one encoding of a history."""
 
 
 class PlsplNetwork(Network[PlsplSettings]):
     def __init__(self, settings: PlsplSettings, vocabulary: Vocabulary) -> None:
         super().__init__(settings, vocabulary)
-        self.places = Table(vocabulary, "place", settings.place_width)
-        self.users = Table(vocabulary, "user", settings.user_width)
+        self.places = EmbeddingTable(vocabulary, "place", settings.place_width)
+        self.users = EmbeddingTable(vocabulary, "user", settings.user_width)
         self.hours, self.weekdays = small_embedding(24, settings.time_width), small_embedding(7, 7)
         self.dropout = nn.Dropout(settings.dropout)
         subjects = [settings.place_width]  # what each short-term branch reads
         if vocabulary.has_categories:
-            self.categories = Table(vocabulary, "category", settings.category_width)
+            self.categories = EmbeddingTable(vocabulary, "category", settings.category_width)
             subjects.append(settings.category_width)
 
         long_width = sum(subjects) + settings.time_width + 7
@@ -72,8 +70,10 @@ class PlsplNetwork(Network[PlsplSettings]):
             nn.LSTM(width + extra, settings.width, batch_first=True) for width in subjects
         )
         widths = [settings.width] * len(subjects) + [long_width]
-        self.outputs = nn.ModuleList(Output(vocabulary, settings, width, self.places) for width in widths)
-        self.leanings = Table(vocabulary, "user", len(subjects), std=0)
+        self.outputs = nn.ModuleList(
+            OutputLayer(vocabulary, settings, width, self.places) for width in widths
+        )
+        self.leanings = EmbeddingTable(vocabulary, "user", len(subjects), std=0)  # see `mixture`
 
     def mixture(self, users: Tensor) -> Tensor:
         """Alpha, beta where there are categories, and the long-term rest, which starts at a half."""
@@ -87,7 +87,7 @@ class PlsplNetwork(Network[PlsplSettings]):
             subjects.append(self.categories(batch.category))
         context = torch.cat([user.expand(-1, hours.shape[1], -1), hours], -1)
         features = [
-            read_session(layer, torch.cat([subject, context], -1), batch)  # type: ignore[arg-type]
+            session_state(layer, torch.cat([subject, context], -1), batch)  # type: ignore[arg-type]
             for layer, subject in zip(self.layers, subjects, strict=True)
         ]
 

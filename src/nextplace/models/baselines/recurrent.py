@@ -5,10 +5,19 @@ from typing import Any, ClassVar, Literal
 import torch
 from torch import Tensor, nn
 
-from nextplace.models.neural import Batch, Count, NeuralSettings, Rate, Share, Table, Vocabulary, Width
+from nextplace.models.neural import (
+    Batch,
+    Count,
+    EmbeddingTable,
+    NeuralSettings,
+    Rate,
+    Share,
+    Vocabulary,
+    Width,
+)
+from nextplace.models.neural.padding import pad_runs
 
-LENGTHS = (3, 10, 30)
-"""Runs of steps are padded in groups, split at these lengths, since most are short and a few are long."""
+RUN_BUCKETS = (3, 10, 30)
 
 
 class RecurrentSettings(NeuralSettings):
@@ -27,9 +36,7 @@ class RecurrentSettings(NeuralSettings):
     dropout: Share = 0.4
     """The share of inputs and features dropped in training."""
     batch: Count = 512
-    """Targets per step."""
     learning_rate: Rate = 0.02
-    """Adam's rate, or its peak under `one-cycle`."""
 
 
 class PlaceAndSlot(nn.Module):
@@ -37,7 +44,7 @@ class PlaceAndSlot(nn.Module):
 
     def __init__(self, settings: RecurrentSettings, vocabulary: Vocabulary) -> None:
         super().__init__()
-        self.places = Table(vocabulary, "place", settings.place_width)
+        self.places = EmbeddingTable(vocabulary, "place", settings.place_width)
         self.slots = small_embedding(48, settings.time_width)
         self.width = settings.place_width + settings.time_width
 
@@ -46,7 +53,7 @@ class PlaceAndSlot(nn.Module):
 
 
 def small_embedding(rows: int, width: int, std: float = 0.1) -> nn.Embedding:
-    """A table that starts at the scale of a `Table`, for what is neither user, place nor category."""
+    """A table for what is neither user, place nor category, which starts at the same scale as those."""
     table = nn.Embedding(rows, width)
     table.weight.data.mul_(std)
     return table
@@ -63,7 +70,7 @@ def recurrent_layer(cell: Literal["gru", "lstm"], inputs: int, width: int) -> nn
     return layer
 
 
-def read_from(first: Tensor, layer: nn.RNNBase, inputs: Tensor, batch: Batch) -> Tensor:
+def state_from(first: Tensor, layer: nn.RNNBase, inputs: Tensor, batch: Batch) -> Tensor:
     """[T, H]: the state after each target's steps `first` [T] to `last` of `inputs` [B, L, D], from zero.
 
     Targets that start at the same step share one run of the layer, and other steps are skipped.
@@ -71,17 +78,15 @@ def read_from(first: Tensor, layer: nn.RNNBase, inputs: Tensor, batch: Batch) ->
     starts, run = torch.unique(batch.window * inputs.shape[1] + first, return_inverse=True)
     position = batch.last - first
     length = torch.zeros_like(starts).scatter_reduce(0, run, position + 1, "amax")
-    group = torch.bucketize(length, length.new_tensor(LENGTHS))
     states, begins, filled = [], torch.empty_like(starts), 0
-    for members in (group == number for number in torch.unique(group)):
-        within = batch.steps[: int(length[members].max())]
-        steps = starts[members, None] + within * (within < length[members, None])
-        states.append(layer(nn.functional.embedding(steps, inputs.flatten(0, 1)))[0].flatten(0, 1))
-        begins[members] = torch.arange(filled, filled + steps.numel(), len(within), device=steps.device)
-        filled += steps.numel()
+    for runs in pad_runs(starts, length, RUN_BUCKETS):
+        states.append(layer(runs.take(inputs.flatten(0, 1)))[0].flatten(0, 1))
+        size, width = runs.steps.numel(), runs.steps.shape[1]
+        begins[runs.members] = torch.arange(filled, filled + size, width, device=starts.device)
+        filled += size
     return torch.cat(states).index_select(0, begins[run] + position)
 
 
-def read_session(layer: nn.RNNBase, inputs: Tensor, batch: Batch) -> Tensor:
+def session_state(layer: nn.RNNBase, inputs: Tensor, batch: Batch) -> Tensor:
     """[T, H]: the state after the session that each target's last check-in belongs to."""
-    return read_from(batch.at_targets(batch.opened), layer, inputs, batch)
+    return state_from(batch.at_targets(batch.session_start), layer, inputs, batch)

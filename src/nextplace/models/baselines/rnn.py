@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 from torch import Tensor, nn
 
-from nextplace.models.baselines.recurrent import PlaceAndSlot, RecurrentSettings, read_from, recurrent_layer
-from nextplace.models.neural import AS_PUBLISHED, Batch, Network, NeuralModel, Output, State, Vocabulary
+from nextplace.models.baselines.recurrent import PlaceAndSlot, RecurrentSettings, recurrent_layer, state_from
+from nextplace.models.neural import AS_PUBLISHED, Batch, Network, NeuralModel, OutputLayer, State, Vocabulary
 
 DEEPMOVE_TRAINING: Mapping[str, Any] = {
     **AS_PUBLISHED,
@@ -47,14 +47,14 @@ class RnnNetwork(Network[RnnSettings]):
         super().__init__(settings, vocabulary)
         self.inputs, self.dropout = PlaceAndSlot(settings, vocabulary), nn.Dropout(settings.dropout)
         self.layer = recurrent_layer(settings.cell, self.inputs.width, settings.width)
-        self.output = Output(vocabulary, settings, settings.width, self.inputs.places)
+        self.output = OutputLayer(vocabulary, settings, settings.width, self.inputs.places)
 
     def first_step(self, batch: Batch) -> Tensor:
         """Where each target starts reading."""
-        return batch.at_targets(batch.opened)
+        return batch.at_targets(batch.session_start)
 
     def encode(self, batch: Batch) -> State:
-        state = read_from(self.first_step(batch), self.layer, self.dropout(self.inputs(batch)), batch)
+        state = state_from(self.first_step(batch), self.layer, self.dropout(self.inputs(batch)), batch)
         return (self.dropout(nn.functional.selu(state)),)
 
     def score(self, state: State, places: Tensor) -> Tensor:

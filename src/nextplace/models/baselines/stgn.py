@@ -10,14 +10,14 @@ from nextplace.models.neural import (
     AS_PUBLISHED,
     Batch,
     Count,
+    EmbeddingTable,
     Network,
     NeuralModel,
     NeuralSettings,
-    Output,
+    OutputLayer,
     Rate,
     Share,
     State,
-    Table,
     Vocabulary,
     Width,
 )
@@ -45,11 +45,8 @@ class StgnSettings(NeuralSettings):
     dropout: Share = 0.4
     """The share of inputs and features dropped in training."""
     history: Width = 16
-    """A target sees at least this many of the user's latest check-ins, and fewer than `history + stride`."""
     batch: Count = 512
-    """Targets per step."""
     learning_rate: Rate = 0.02
-    """Adam's rate, or its peak under `one-cycle`."""
 
 
 class GapGate(nn.Module):
@@ -63,7 +60,7 @@ class GapGate(nn.Module):
         return torch.sigmoid(self.place(place) + torch.sigmoid(gap * self.gap))
 
 
-class Cell(nn.Module):
+class StgnCell(nn.Module):
     def __init__(self, inputs: int, width: int, coupled: bool) -> None:
         super().__init__()
         self.coupled, gates = coupled, 3 if coupled else 4  # input, proposal, output, and perhaps forget
@@ -78,16 +75,16 @@ class Cell(nn.Module):
         self.t1.gap.data.clamp_(max=0)
         self.d1.gap.data.clamp_(max=0)
 
-    def drives(self, x: Tensor, dt: Tensor, dd: Tensor) -> tuple[Tensor, ...]:
+    def input_terms(self, x: Tensor, dt: Tensor, dd: Tensor) -> tuple[Tensor, ...]:
         """All that does not depend on the state, which can be had for every step at once."""
         parts = list(self.from_input(x).split(self.from_state.in_features, -1))
         parts[2] = parts[2] + self.from_gaps(torch.cat([dt, dd], -1))
         return torch.cat(parts, -1), self.t1(x, dt) * self.d1(x, dd), self.t2(x, dt) * self.d2(x, dd)
 
     def forward(
-        self, h: Tensor, c: Tensor, drive: Tensor, short: Tensor, long: Tensor
+        self, h: Tensor, c: Tensor, gate_inputs: Tensor, short: Tensor, long: Tensor
     ) -> tuple[Tensor, Tensor]:
-        i, g, o, *f = torch.split(torch.addmm(drive, h, self.from_state.weight.T), h.shape[1], -1)
+        i, g, o, *f = torch.split(torch.addmm(gate_inputs, h, self.from_state.weight.T), h.shape[1], -1)
         i, g = torch.sigmoid(i), torch.tanh(g)
         if self.coupled:
             s, c = torch.lerp(c, g, i * short), torch.lerp(c, long * g, i)
@@ -100,18 +97,18 @@ class Cell(nn.Module):
 class StgnNetwork(Network[StgnSettings]):
     def __init__(self, settings: StgnSettings, vocabulary: Vocabulary) -> None:
         super().__init__(settings, vocabulary)
-        self.places = Table(vocabulary, "place", settings.place_width)
-        self.cell = Cell(settings.place_width, settings.width, settings.coupled)
+        self.places = EmbeddingTable(vocabulary, "place", settings.place_width)
+        self.cell = StgnCell(settings.place_width, settings.width, settings.coupled)
         self.dropout = nn.Dropout(settings.dropout)
-        self.output = Output(vocabulary, settings, settings.width, self.places)
+        self.output = OutputLayer(vocabulary, settings, settings.width, self.places)
 
     def encode(self, batch: Batch) -> State:
         # Each check-in goes with the gaps before it. Those after it would give away the answer's distance.
         gaps = (gap.log1p()[..., None] for gap in (batch.gap_hours, batch.gap_km))
-        drives = self.cell.drives(self.dropout(self.places(batch.place)), *gaps)
-        h = c = drives[0].new_zeros(len(batch.user), self.settings.width)
+        input_terms = self.cell.input_terms(self.dropout(self.places(batch.place)), *gaps)
+        h = c = input_terms[0].new_zeros(len(batch.user), self.settings.width)
         states = []
-        for step in zip(*(drive.unbind(1) for drive in drives), strict=True):
+        for step in zip(*(term.unbind(1) for term in input_terms), strict=True):
             h, c = self.cell(h, c, *step)
             states.append(h)
         return (self.dropout(batch.at_targets(torch.stack(states, 1))),)

@@ -11,12 +11,12 @@ from nextplace.models.neural import (
     AS_PUBLISHED,
     Batch,
     Count,
-    Lessons,
+    EmbeddingTable,
     NeuralModel,
-    Prior,
+    PopularityPrior,
     Rate,
     State,
-    Table,
+    Trainset,
     Vocabulary,
     Width,
     bpr,
@@ -52,13 +52,9 @@ class StrnnSettings(SampledSettings):
     penalty: float = Field(0.01, ge=0)
     """Under `loss=paper`, lambda: the squared weights' part in the loss summed over the training rows."""
     history: Width = 8
-    """A target sees at least this many of the user's latest check-ins, and fewer than `history + stride`."""
     stride: Width = 16
-    """How many successive targets share one encoding of a history."""
     batch: Count = 512
-    """Targets per step."""
     learning_rate: Rate = 0.02
-    """Adam's rate, or its peak under `one-cycle`."""
 
 
 class Transitions(nn.Module):
@@ -91,13 +87,16 @@ class StrnnNetwork(SampledNetwork[StrnnSettings]):
         super().__init__(settings, vocabulary)
         width = settings.width
         self.pair_floats = 8 * width
-        self.users, self.places = Table(vocabulary, "user", width), Table(vocabulary, "place", width)
+        self.users, self.places = (
+            EmbeddingTable(vocabulary, "user", width),
+            EmbeddingTable(vocabulary, "place", width),
+        )
         self.time, self.distance = Transitions(HOUR_KNOTS, width), Transitions(KM_KNOTS, width)
         self.recurrence, self.start = nn.Linear(width, width, bias=False), nn.Parameter(torch.zeros(width))
         self.everywhere = nn.Parameter(
             0.5 * torch.randn(width) * settings.shared_place, settings.shared_place
         )
-        self.prior = Prior(vocabulary, settings)
+        self.prior = PopularityPrior(vocabulary, settings)
 
     def vectors(self, places: Tensor) -> Tensor:
         return self.places.forward(places) + self.everywhere
@@ -116,12 +115,12 @@ class StrnnNetwork(SampledNetwork[StrnnSettings]):
     def _carried(self, batch: Batch) -> Tensor:
         """g, flattened to [B * L, width]: the state at each check-in, from those before it."""
         length = len(batch.steps)
-        window, step = (batch.real & (batch.steps > 0)).nonzero().unbind(1)
+        window, step = (batch.mask & (batch.steps > 0)).nonzero().unbind(1)
         anchor, owner, point, at_knots = self._terms(batch, window, step - 1, batch.hours[window, step])
         km = (point - batch.point[window, step][owner]).norm(dim=-1).nan_to_num(UNKNOWN_KM)
         terms = self.distance.blend(km[:, None], at_knots)[:, 0]
         sums = terms.new_zeros(len(step), terms.shape[1]).index_add(0, owner, terms)
-        carried = first = self.start.expand(batch.real.numel(), -1)
+        carried = first = self.start.expand(batch.mask.numel(), -1)
         for _ in range(DEPTH):
             earlier = self.recurrence(carried.index_select(0, window * length + anchor))
             carried = first.index_copy(0, window * length + step, torch.sigmoid(sums + earlier))
@@ -141,16 +140,14 @@ class StrnnNetwork(SampledNetwork[StrnnSettings]):
         scores: Tensor = ((hidden + user) * self.vectors(places)).sum(-1) + self.prior(places)
         return scores
 
-    def paper_loss(self, batch: Batch, answer: Tensor, lessons: Lessons) -> Tensor:
+    def paper_loss(self, batch: Batch, answer: Tensor, trainset: Trainset) -> Tensor:
         """BPR against any other place."""
-        shape, places = (len(answer), self.settings.negatives), lessons.places
-        others = (
-            answer[:, None] + torch.randint(max(places - 1, 1), shape, device=answer.device)
-        ) % places + 1
+        shape, places = (len(answer), self.settings.negatives), trainset.places
+        shift = torch.randint(max(places - 1, 1), shape, device=answer.device)
+        negatives = (answer[:, None] + shift) % places + 1
         squares = torch.stack([weight.square().sum() for weight in self.parameters()]).sum()
-        return bpr(self.contest(batch, answer, others)) + self.settings.penalty / 2 * squares / len(
-            lessons.user
-        )
+        loss = bpr(self.score_with_negatives(batch, answer, negatives))
+        return loss + self.settings.penalty / 2 * squares / len(trainset.user)
 
 
 class Strnn(NeuralModel[StrnnSettings]):

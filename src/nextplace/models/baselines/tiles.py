@@ -32,7 +32,7 @@ def transformer_layers(count: int, width: int, dropout: float) -> nn.ModuleList:
     return nn.ModuleList(layers)
 
 
-class Geography(nn.Module):
+class GeographyEncoder(nn.Module):
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
         self.grams, self.positions = nn.Embedding(4**GRAM, width), nn.Parameter(torch.randn(GRAMS, width))

@@ -8,7 +8,7 @@ import torch
 from nextplace.log import Log, Queries
 from nextplace.models.contract import Ranking
 from nextplace.models.mactp.network import MactpNetwork
-from nextplace.models.mactp.reasons import friends_heeded, trip_reason, trips_of
+from nextplace.models.mactp.reasons import friends_reason, trip_reason, trips_of
 from nextplace.models.mactp.settings import MactpSettings
 from nextplace.models.neural import NeuralModel
 from nextplace.util.arrays import UNKNOWN
@@ -27,16 +27,18 @@ class Mactp(NeuralModel[MactpSettings]):
         lists = ranking.place.tolist()
         reasons = [["" if place == UNKNOWN else "popular with everyone" for place in row] for row in lists]
         for batch in self.batcher(log, queries).in_order(EXPLAINED_AT_ONCE):
-            reading = self.network.read(batch)
+            encoding = self.network.encode_parts(batch)
             friends = self.network.friends(batch.target_user) if self.settings.social else None
             for target, query in enumerate(batch.queries):
-                trips = trips_of(batch, target, reading.segment_weights[target].tolist(), queries.history)
-                heeded = ""
+                trips = trips_of(batch, target, encoding.segment_weights[target].tolist(), queries.history)
+                about_friends = ""
                 if friends is not None:
                     codes = self.network.vocabulary.user_code[np.asarray(friends[target].cpu())]
-                    heeded = friends_heeded(codes, reading.friend_weights[target].tolist(), log.users.texts)
+                    about_friends = friends_reason(
+                        codes, encoding.friend_weights[target].tolist(), log.users.texts
+                    )
                 reasons[query] = [
-                    "" if place == UNKNOWN else trip_reason(place, trips, names) + heeded
+                    "" if place == UNKNOWN else trip_reason(place, trips, names) + about_friends
                     for place in lists[query]
                 ]
         return reasons

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from nextplace.models.mactp.settings import MactpSettings
-from nextplace.models.neural import Clock, masked_softmax
+from nextplace.models.neural import Clock, masked_softmax, positional_encoding
 
 HOURS, PERIODS, WEEKDAYS = 24, 3, 7
 
@@ -22,13 +22,6 @@ class TimeEncoding(nn.Module):
         return nn.functional.embedding(hot, self.table).sum(-2)
 
 
-def positions(count: int, width: int, device: torch.device) -> Tensor:
-    """Equations 8 and 9."""
-    column = torch.arange(width, device=device)
-    angle = torch.arange(count, device=device)[:, None] / 10000 ** (column // 2 * 2 / width)
-    return torch.where(column % 2 == 0, angle.sin(), angle.cos())
-
-
 class SegmentEncoder(nn.Module):
     """Equations 10 to 17 and the feed-forward layer, each with a residual connection."""
 
@@ -44,18 +37,18 @@ class SegmentEncoder(nn.Module):
             nn.Linear(settings.feed_forward_width, width),
         )
 
-    def forward(self, points: Tensor, real: Tensor) -> Tensor:
-        """[segments, steps, width] -> [segments, width], the mean over each segment's real steps."""
+    def forward(self, points: Tensor, mask: Tensor) -> Tensor:
+        """[segments, steps, width] -> [segments, width], the mean over each segment's steps."""
         count, steps, width = points.shape
         # Points are about 1 long and position vectors sqrt(width / 2), so those are scaled to match.
-        x = points + positions(steps, width, points.device) * width**-0.5  # 10
+        x = points + positional_encoding(steps, width, points.device) * width**-0.5  # 8-10
         projected = self.query_key_value(x).view(count, steps, 3, self.heads, -1)
         query, key, value = projected.permute(2, 0, 3, 1, 4)  # 13-15
-        weights = masked_softmax(query @ key.mT * key.shape[-1] ** -0.5, real[:, None, None])  # 11, 12
+        weights = masked_softmax(query @ key.mT * key.shape[-1] ** -0.5, mask[:, None, None])  # 11, 12
         x = x + self.join((weights @ value).transpose(1, 2).flatten(2))  # 16, 17
         x = x + self.feed_forward(x)
-        return segment_mean(x, real)
+        return segment_mean(x, mask)
 
 
-def segment_mean(by_step: Tensor, real: Tensor) -> Tensor:
-    return (by_step * real[..., None]).sum(1) / real.sum(1, keepdim=True)
+def segment_mean(by_step: Tensor, mask: Tensor) -> Tensor:
+    return (by_step * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)

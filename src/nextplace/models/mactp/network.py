@@ -11,13 +11,13 @@ from nextplace.models.mactp.node2vec import node2vec
 from nextplace.models.mactp.pointer import Pointer, add_by_place
 from nextplace.models.mactp.settings import MactpSettings
 from nextplace.models.neural import (
+    AdjacencyLists,
     Batch,
-    Lessons,
-    Links,
+    EmbeddingTable,
     Network,
-    Output,
+    OutputLayer,
     State,
-    Table,
+    Trainset,
     Vocabulary,
     attend,
     within_sessions,
@@ -25,7 +25,7 @@ from nextplace.models.neural import (
 from nextplace.util.arrays import Ints
 
 
-class Reading(NamedTuple):
+class Encoding(NamedTuple):
     """By target: the five parts of equation 21, and the weights that made them."""
 
     user: Tensor
@@ -45,37 +45,37 @@ class MactpNetwork(Network[MactpSettings]):
         point_width = settings.time_width + settings.place_width + category_width
         social_width = settings.social_width * settings.social
         self.time = TimeEncoding(settings.time_width)
-        self.places = Table(vocabulary, "place", settings.place_width, std=0.02)
-        self.categories = Table(vocabulary, "category", category_width) if category_width else None
-        self.users = Table(vocabulary, "user", settings.user_width)
+        self.places = EmbeddingTable(vocabulary, "place", settings.place_width, std=0.02)
+        self.categories = EmbeddingTable(vocabulary, "category", category_width) if category_width else None
+        self.users = EmbeddingTable(vocabulary, "user", settings.user_width)
 
         self.gru = nn.GRU(point_width, settings.gru_width, batch_first=True)
-        self.user_to_gru = _bridge(settings.user_width, settings.gru_width)
+        self.user_to_gru = _projection(settings.user_width, settings.gru_width)
         self.segments = SegmentEncoder(point_width, settings)
         self.lstm = nn.LSTM(point_width, settings.lstm_width, batch_first=True)
-        self.lstm_to_point = _bridge(settings.lstm_width, point_width)
+        self.lstm_to_point = _projection(settings.lstm_width, point_width)
         self.dropout = nn.Dropout(settings.dropout)
         joined = settings.user_width + social_width + settings.gru_width + point_width + settings.lstm_width
-        self.output = Output(vocabulary, settings, joined, self.places)
+        self.output = OutputLayer(vocabulary, settings, joined, self.places)
         if settings.pointer:
             self.pointer = Pointer(settings.lstm_width)
         if settings.social:
-            self.social = Table(vocabulary, "user", social_width, std=0.02)
-            self.friends = Links(vocabulary, "user", settings.friends)
-            self.user_to_social = _bridge(settings.user_width, social_width)
+            self.social = EmbeddingTable(vocabulary, "user", social_width, std=0.02)
+            self.friends = AdjacencyLists(vocabulary, "user", settings.friends)
+            self.user_to_social = _projection(settings.user_width, social_width)
 
-    def prepare(self, lessons: Lessons) -> None:
-        moves = lessons.moves
-        self._start_from_graph(self.places, moves, lessons.seed)
+    def prepare(self, trainset: Trainset) -> None:
+        moves = trainset.moves
+        self._start_from_graph(self.places, moves, trainset.seed)
         if self.categories is not None:
-            self._start_from_graph(self.categories, self.vocabulary.category[moves], lessons.seed)
+            self._start_from_graph(self.categories, self.vocabulary.category[moves], trainset.seed)
         if self.settings.social:
-            self._start_from_graph(self.social, lessons.friends, lessons.seed)
-            user, friend = np.concatenate([lessons.friends, lessons.friends[:, ::-1]]).T
-            order = np.lexsort((friend, -np.bincount(lessons.user)[friend]))
+            self._start_from_graph(self.social, trainset.friends, trainset.seed)
+            user, friend = np.concatenate([trainset.friends, trainset.friends[:, ::-1]]).T
+            order = np.lexsort((friend, -np.bincount(trainset.user)[friend]))
             self.friends.fill(user[order], friend[order])
 
-    def _start_from_graph(self, table: Table, edges: Ints, seed: int) -> None:
+    def _start_from_graph(self, table: EmbeddingTable, edges: Ints, seed: int) -> None:
         s, edges = self.settings, edges[edges.all(axis=1)]
         if s.walks and len(edges):
             shape = table.num_embeddings, table.embedding_dim
@@ -95,16 +95,16 @@ class MactpNetwork(Network[MactpSettings]):
         summary, weights = attend(query[:, None], self.social(friends), friends[:, None] > 0)
         return self.social(users) + summary[:, 0], weights[:, 0]
 
-    def read(self, batch: Batch) -> Reading:
+    def encode_parts(self, batch: Batch) -> Encoding:
         points, user, earlier = self.points(batch), self.users(batch.user), batch.before_session
         social, friend_weights = self.social_vectors(batch.user)
         states = self.gru(points)[0]  # 5
         preference, checkin_weights = attend(self.user_to_gru(user)[:, None], states, earlier)  # 6, 7
         segments = within_sessions(self._segment_at_each_step, points, batch)  # 8-17
         current = within_sessions(lambda steps, _: self.lstm(steps)[0], points, batch)  # 18
-        opening = (batch.opened == batch.steps)[:, None]
+        opening = (batch.session_start == batch.steps)[:, None]
         history, segment_weights = attend(self.lstm_to_point(current), segments, earlier & opening)  # 19, 20
-        return Reading(
+        return Encoding(
             user=user[batch.window],
             social=social[batch.window],
             preference=batch.at_targets(preference),
@@ -115,16 +115,16 @@ class MactpNetwork(Network[MactpSettings]):
             segment_weights=batch.at_targets(segment_weights),
         )
 
-    def _segment_at_each_step(self, points: Tensor, real: Tensor) -> Tensor:
-        segments: Tensor = self.segments(points, real)
+    def _segment_at_each_step(self, points: Tensor, mask: Tensor) -> Tensor:
+        segments: Tensor = self.segments(points, mask)
         return segments[:, None].expand_as(points)
 
     def encode(self, batch: Batch) -> State:
-        reading = self.read(batch)
-        joined = self.dropout(torch.cat(reading[:5], dim=-1))
+        encoding = self.encode_parts(batch)
+        joined = self.dropout(torch.cat(encoding[:5], dim=-1))
         if not self.settings.pointer:
             return (joined,)
-        bonus = self.pointer(batch, reading.current, reading.checkin_weights, reading.segment_weights)
+        bonus = self.pointer(batch, encoding.current, encoding.checkin_weights, encoding.segment_weights)
         return joined, batch.place[batch.window], bonus
 
     def score(self, state: State, places: Tensor) -> Tensor:
@@ -133,6 +133,6 @@ class MactpNetwork(Network[MactpSettings]):
         return add_by_place(scores, places, *state[1:]) if self.settings.pointer else scores
 
 
-def _bridge(width: int, to: int) -> nn.Module:
+def _projection(width: int, to: int) -> nn.Module:
     """A dot product needs equal widths, which the paper's sizes do not always give."""
     return nn.Identity() if width == to else nn.Linear(width, to, bias=False)

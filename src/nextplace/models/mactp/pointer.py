@@ -27,14 +27,19 @@ class Pointer(nn.Module):
         It has four parts: the attention to its check-ins (6), that to its segments (19), its share of the
         current segment, and how recent its check-ins are. The LSTM's state sets the gain of each.
         """
-        opened, seen = batch.opened[batch.window], batch.steps <= batch.last[:, None]
-        sizes = torch.zeros_like(opened).scatter_add(1, opened, seen.long()).gather(1, opened).clamp(min=1)
-        in_current = (opened == batch.at_targets(batch.opened)[:, None]) * seen
+        session_start, seen = batch.session_start[batch.window], batch.steps <= batch.last[:, None]
+        sizes = (
+            torch.zeros_like(session_start)
+            .scatter_add(1, session_start, seen.long())
+            .gather(1, session_start)
+            .clamp(min=1)
+        )
+        in_current = (session_start == batch.at_targets(batch.session_start)[:, None]) * seen
         recency = seen / (batch.last[:, None] - batch.steps + 1).clamp(min=1)
         by_step = torch.stack(
             [
                 checkin_weights,
-                segment_weights.gather(1, opened) / sizes,
+                segment_weights.gather(1, session_start) / sizes,
                 in_current / sizes,
                 recency / recency.sum(1, keepdim=True),
             ]

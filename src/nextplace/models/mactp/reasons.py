@@ -21,7 +21,7 @@ class Trip(NamedTuple):
 def trips_of(batch: Batch, target: int, weights: Sequence[float], history: Visits) -> list[Trip]:
     """A target's earlier segments, the most attended first, and then its current one."""
     window, seen = int(batch.window[target]), int(batch.last[target]) + 1
-    firsts = np.unique(batch.opened[window, :seen].cpu())
+    firsts = np.unique(batch.session_start[window, :seen].cpu())
     trips = []
     for first, visits in zip(firsts, np.split(batch.visits[window, :seen], firsts[1:]), strict=True):
         day = np.datetime64(int(batch.clock.seconds[window, first]) // 86400, "D")
@@ -42,7 +42,7 @@ def trip_reason(place: int, trips: Sequence[Trip], names: Sequence[str]) -> str:
     return f"{after}, given the trip of {earlier[0].day} ({earlier[0].weight:.0%} of attention)"
 
 
-def friends_heeded(codes: Ints, weights: Sequence[float], ids: Texts) -> str:
+def friends_reason(codes: Ints, weights: Sequence[float], ids: Texts) -> str:
     strongest = sorted(zip(weights, codes.tolist(), strict=True), reverse=True)[:NAMED_FRIENDS]
     named = [f"{ids[code]} ({weight:.0%})" for weight, code in strongest if code != UNKNOWN]
     return f"; friends attended to: {', '.join(named)}" if named else ""

@@ -70,14 +70,9 @@ class MactpSettings(NeuralSettings):
     """Node2Vec's in-out parameter."""
 
     history: Width = 64
-    """A target sees at least this many of the user's latest check-ins, and fewer than `history + stride`."""
     stride: Width = 64
-    """How many successive targets share one encoding of a history."""
     epochs: Count = 5
-    """The most passes over the training targets."""
     batch: Count = 512
-    """Targets per step."""
     weight_decay: Decay = 0.7
-    """The pull of the weights towards zero."""
     popularity_prior: bool = False
     """Add the logarithm of a place's training visits to its score."""

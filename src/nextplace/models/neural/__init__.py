@@ -2,41 +2,45 @@
 
 from nextplace.models.neural.batches import Batch, Clock
 from nextplace.models.neural.layers import (
-    Links,
-    Output,
-    Prior,
-    Table,
+    AdjacencyLists,
+    EmbeddingTable,
+    OutputLayer,
+    PopularityPrior,
     attend,
     masked_softmax,
+    positional_encoding,
+    unroll,
     within_sessions,
 )
-from nextplace.models.neural.lessons import Lessons
 from nextplace.models.neural.model import NeuralModel
 from nextplace.models.neural.network import Network, State, bpr
 from nextplace.models.neural.settings import AS_PUBLISHED, Count, Decay, NeuralSettings, Rate, Share, Width
+from nextplace.models.neural.trainset import Trainset
 from nextplace.models.neural.vocabulary import Vocabulary
 
 __all__ = [
     "AS_PUBLISHED",
+    "AdjacencyLists",
     "Batch",
     "Clock",
     "Count",
     "Decay",
-    "Lessons",
-    "Links",
+    "EmbeddingTable",
     "Network",
     "NeuralModel",
     "NeuralSettings",
-    "Output",
-    "Prior",
+    "OutputLayer",
+    "PopularityPrior",
     "Rate",
     "Share",
     "State",
-    "Table",
+    "Trainset",
     "Vocabulary",
     "Width",
     "attend",
     "bpr",
     "masked_softmax",
+    "positional_encoding",
+    "unroll",
     "within_sessions",
 ]

@@ -18,6 +18,7 @@ from torch import Tensor
 from nextplace.data.geography import haversine_km, points_km
 from nextplace.data.sessions import session_starts
 from nextplace.log import NO_TIME, Log, Queries
+from nextplace.models.neural.padding import PaddedRuns, pad_runs
 from nextplace.models.neural.settings import NeuralSettings
 from nextplace.models.neural.vocabulary import Vocabulary
 from nextplace.util.arrays import Ints, spans
@@ -26,8 +27,7 @@ UNKNOWN_KM = 5.0
 """Stands in for a distance to or from a place without a position."""
 
 STEPS_AT_ONCE = 1 << 14
-SESSION_LENGTHS = (3, 10)
-"""Sessions are padded in groups, split at these lengths, since most are short and a few are long."""
+SESSION_BUCKETS = (3, 10)
 
 HOURS_A_WEEK = 168
 
@@ -68,7 +68,7 @@ class Batch:
 
     user: Tensor  # [B]
     # By step, [B, L]
-    real: Tensor  # False on padding
+    mask: Tensor  # False on padding
     place: Tensor
     category: Tensor
     clock: Clock
@@ -76,7 +76,7 @@ class Batch:
     gap_hours: Tensor  # since the step before, like gap_km; 0 at a history's first check-in
     gap_km: Tensor
     point: Tensor  # [B, L, 3], for `Network.km`
-    opened: Tensor  # the first step of this step's session
+    session_start: Tensor  # the first step of this step's session
     # By target, [T]
     window: Tensor
     last: Tensor  # the last step that the target may see
@@ -90,37 +90,26 @@ class Batch:
         """[B, L, ...] -> [T, ...], taken at each target's last step."""
         return by_step.flatten(0, 1).index_select(0, self.window * by_step.shape[1] + self.last)
 
-    def latest(self, by_step: Tensor, count: int) -> tuple[Tensor, Tensor]:
-        """Each target's last `count` steps, [T, count, ...], padded on the left, and which are real."""
-        steps = self.last[:, None] + torch.arange(1 - count, 1, device=self.last.device)
-        return by_step[self.window[:, None], steps.clamp(min=0)], steps >= 0
-
     @property
     def target_user(self) -> Tensor:
         return self.user[self.window]
 
     @property
     def steps(self) -> Tensor:
-        return torch.arange(self.real.shape[1], device=self.real.device)
+        return torch.arange(self.mask.shape[1], device=self.mask.device)
 
     @property
     def before_session(self) -> Tensor:
         """[B, L, L]: whether step j comes before the session of step i."""
-        return self.steps < self.opened[..., None]
+        return self.steps < self.session_start[..., None]
 
     @cached_property
-    def sessions(self) -> list[tuple[Tensor, Tensor]]:
-        """Groups of sessions: their steps, [S, W] into the flattened [B * L], and which of those are real."""
-        windows, steps = self.real.shape
-        opened = self.opened + steps * torch.arange(windows, device=self.real.device)[:, None]
-        first, length = torch.unique_consecutive(opened[self.real], return_counts=True)
-        group = torch.bucketize(length, length.new_tensor(SESSION_LENGTHS))
-        groups = []
-        for members in (group == number for number in torch.unique(group)):
-            within = self.steps[: int(length[members].max())]
-            real = within < length[members, None]
-            groups.append((first[members, None] + within * real, real))
-        return groups
+    def sessions(self) -> list[PaddedRuns]:
+        """Every session of every window."""
+        windows, steps = self.mask.shape
+        first = self.session_start + steps * torch.arange(windows, device=self.mask.device)[:, None]
+        first, length = torch.unique_consecutive(first[self.mask], return_counts=True)
+        return pad_runs(first, length, SESSION_BUCKETS)
 
 
 class Batcher:
@@ -145,14 +134,14 @@ class Batcher:
         self._first = np.flatnonzero(changes)  # by window: its first target, in the order of `_asked`
         self._targets = np.diff(self._first, append=len(start))
         self._length = (stop - self._low)[self._first + self._targets - 1]
-        self._opened = session_starts(queries.history.time, start, stop, settings.hour_gap)
+        self._session_start = session_starts(queries.history.time, start, stop, settings.hour_gap)
 
     def __len__(self) -> int:
         return len(self._asked)
 
     def in_order(self, size: int) -> Iterator[Batch]:
         """Batches of at most `size` targets, and fewer where each brings a long window of its own."""
-        targets, owner = self._lined_up(np.argsort(self._length, kind="stable"))
+        targets, owner = self._targets_of(np.argsort(self._length, kind="stable"))
         cost = np.maximum(size * self._length[owner] / self._targets[owner] / STEPS_AT_ONCE, 1)
         cuts = np.flatnonzero(np.diff((np.cumsum(cost) - cost) // size)) + 1
         parts = np.split(np.arange(len(targets)), cuts)
@@ -161,26 +150,26 @@ class Batcher:
     def shuffled(self, size: int, random: np.random.Generator) -> Iterator[Batch]:
         """Batches in random order. Short windows go together, so that little is padding."""
         length_class = np.ceil(np.log(self._length) / np.log(4))
-        targets, owner = self._lined_up(np.argsort(length_class + random.random(len(length_class))))
+        targets, owner = self._targets_of(np.argsort(length_class + random.random(len(length_class))))
         parts = np.array_split(np.arange(len(targets)), -(-len(targets) // size))
         return (self._batch(targets[parts[i]], owner[parts[i]]) for i in random.permutation(len(parts)))
 
-    def _lined_up(self, windows: Ints) -> tuple[Ints, Ints]:
+    def _targets_of(self, windows: Ints) -> tuple[Ints, Ints]:
         """The targets of these windows, end to end, and the window of each."""
         return spans(self._first[windows], self._targets[windows]), np.repeat(windows, self._targets[windows])
 
     def _batch(self, targets: Ints, owner: Ints) -> Batch:
         queries, history, vocabulary = self._queries, self._queries.history, self._vocabulary
         windows, window = np.unique(owner, return_inverse=True)
-        asked, leader = self._asked[targets], self._asked[self._first[windows]]
+        asked, first_query = self._asked[targets], self._asked[self._first[windows]]
         low, length = self._low[self._first[windows], None], self._length[windows, None]
-        real = np.arange(length.max()) < length
+        mask = np.arange(length.max()) < length
         visits = low + np.minimum(np.arange(length.max()), length - 1)
-        before = np.maximum(visits - 1, queries.start[leader, None])
+        before = np.maximum(visits - 1, queries.start[first_query, None])
 
         time, lat, lon = history.time[visits], history.lat[visits], history.lon[visits]
         km = np.nan_to_num(haversine_km(history.lat[before], history.lon[before], lat, lon), nan=UNKNOWN_KM)
-        user, last = vocabulary.user_numbers(queries.user[leader]), queries.stop[asked] - 1
+        user, last = vocabulary.user_numbers(queries.user[first_query]), queries.stop[asked] - 1
         guess = history.time[last] + vocabulary.median_gap[user[window]].astype(np.int64)
         at = np.where(queries.at[asked] == NO_TIME, guess, queries.at[asked])
         category = self._categories[np.minimum(history.category[visits], len(self._categories) - 1)]
@@ -191,15 +180,15 @@ class Batcher:
 
         return Batch(
             user=tensor(user),
-            real=tensor(real),
-            place=tensor(vocabulary.place_numbers(history.place[visits]) * real),
-            category=tensor(category * real),
+            mask=tensor(mask),
+            place=tensor(vocabulary.place_numbers(history.place[visits]) * mask),
+            category=tensor(category * mask),
             clock=Clock(tensor(time + 60 * history.offset[visits].astype(np.int64))),
             hours=tensor((time - time[:, :1]) / 3600),
             gap_hours=tensor((time - history.time[before]) / 3600),
             gap_km=tensor(np.where(before < visits, km, 0)),
             point=tensor(points_km(lat, lon)),
-            opened=tensor(np.maximum(self._opened[visits] - low, 0)),
+            session_start=tensor(np.maximum(self._session_start[visits] - low, 0)),
             window=tensor(window),
             last=tensor(last - low[window, 0]),
             target_clock=Clock(tensor(at + 60 * queries.offset[asked].astype(np.int64))),

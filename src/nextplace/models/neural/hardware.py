@@ -56,7 +56,7 @@ def free_bytes(device: torch.device) -> int:
     return free if limit == "max" else min(free, int(limit) - psutil.Process().memory_info().rss)
 
 
-def require_room(
+def check_memory(
     kind: type[Network[Any]],
     settings: NeuralSettings,
     vocabulary: Vocabulary,

@@ -1,4 +1,7 @@
-"""Building blocks. What is kept by user or place goes in a `Table` or `Links`, so it can be forgotten."""
+"""Building blocks.
+
+What is kept by user or place goes in an `EmbeddingTable` or `AdjacencyLists`, so that it can be forgotten.
+"""
 
 from collections.abc import Callable
 
@@ -12,8 +15,15 @@ from nextplace.models.neural.vocabulary import Axis, Vocabulary
 from nextplace.util.arrays import Ints
 
 
-class Table(nn.Embedding):
-    """A learned row for each user, place or category. Row 0 is the mean user, or else zero."""
+class EmbeddingTable(nn.Embedding):
+    """A learned row for each user, place or category. Row 0 is the mean user, or else zero.
+
+    Args:
+        vocabulary: Says how many rows there are.
+        axis: What the rows stand for: "user", "place" or "category".
+        width: The length of a row.
+        std: The standard deviation that the rows start with.
+    """
 
     def __init__(self, vocabulary: Vocabulary, axis: Axis, width: int, std: float = 0.1) -> None:
         super().__init__(vocabulary.rows(axis), width, padding_idx=0)
@@ -21,8 +31,14 @@ class Table(nn.Embedding):
         self.weight.data.mul_(std)
 
 
-class Links(nn.Module):
-    """A fixed list for each user or place, of up to `width` others of its kind, padded with 0."""
+class AdjacencyLists(nn.Module):
+    """A fixed list for each user or place, of up to `width` others of its kind, padded with 0.
+
+    Args:
+        vocabulary: Says how many lists there are.
+        axis: Whose lists they are, and what they hold: "user" or "place".
+        width: The longest list.
+    """
 
     lists: Tensor
 
@@ -45,7 +61,7 @@ class Links(nn.Module):
         return self.lists[numbers].long()
 
 
-class Prior(nn.Module):
+class PopularityPrior(nn.Module):
     """Adds to each place's score its log share of the visits under `popularity_prior`, and otherwise 0."""
 
     by_place: Tensor
@@ -59,16 +75,18 @@ class Prior(nn.Module):
         return self.by_place[places]
 
 
-class Output(nn.Module):
+class OutputLayer(nn.Module):
     """The layer `W x + b` over places. Under `tie_output`, W is the place table times a learned matrix."""
 
-    def __init__(self, vocabulary: Vocabulary, settings: NeuralSettings, width: int, places: Table) -> None:
+    def __init__(
+        self, vocabulary: Vocabulary, settings: NeuralSettings, width: int, places: EmbeddingTable
+    ) -> None:
         super().__init__()
         tied = settings.tie_output
         self.project = nn.Linear(width, places.embedding_dim, bias=False) if tied else nn.Identity()
-        self.weights = places if tied else Table(vocabulary, "place", width, std=(3 * width) ** -0.5)
-        self.bias = Table(vocabulary, "place", 1, std=0)
-        self.prior = Prior(vocabulary, settings)
+        self.weights = places if tied else EmbeddingTable(vocabulary, "place", width, std=(3 * width) ** -0.5)
+        self.bias = EmbeddingTable(vocabulary, "place", 1, std=0)
+        self.prior = PopularityPrior(vocabulary, settings)
 
     def forward(self, features: Tensor, places: Tensor) -> Tensor:
         """[T, width] and [1 or T, n] -> [T, n]."""
@@ -92,16 +110,34 @@ def attend(queries: Tensor, memory: Tensor, allowed: Tensor) -> tuple[Tensor, Te
 
 
 def within_sessions(layer: Callable[[Tensor, Tensor], Tensor], inputs: Tensor, batch: Batch) -> Tensor:
-    """Run `layer(steps [S, W, D], real [S, W]) -> [S, W, H]` on each session: [B, L, D] -> [B, L, H]."""
+    """Run `layer(steps [S, W, D], mask [S, W]) -> [S, W, H]` on each session: [B, L, D] -> [B, L, H]."""
     flat = inputs.flatten(0, 1)
     outputs = torch.cat(
         [
-            layer(nn.functional.embedding(steps, flat), real)
+            layer(runs.take(flat), runs.mask)
             .flatten(0, 1)
-            .index_select(0, real.flatten().nonzero()[:, 0])
-            for steps, real in batch.sessions
+            .index_select(0, runs.mask.flatten().nonzero()[:, 0])
+            for runs in batch.sessions
         ]
     )
-    origins = torch.cat([steps[real] for steps, real in batch.sessions])
+    origins = torch.cat([runs.steps[runs.mask] for runs in batch.sessions])
     by_step = outputs.new_zeros(len(flat), outputs.shape[1]).index_copy(0, origins, outputs)
     return by_step.view(*inputs.shape[:2], -1)
+
+
+def unroll(cell: Callable[..., Tensor], batch: Batch, places: Tensor, *contexts: Tensor) -> Tensor:
+    """[T, H]: each target's state, by `cell(state, place, *context)` from zero over inputs [B, L, ...].
+
+    The state is as wide as a place's vector.
+    """
+    states = [torch.zeros_like(places[:, 0])]
+    for step in zip(*(steps.unbind(1) for steps in (places, *contexts)), strict=True):
+        states.append(cell(states[-1], *step))
+    return batch.at_targets(torch.stack(states[1:], 1))
+
+
+def positional_encoding(count: int, width: int, device: torch.device) -> Tensor:
+    """[count, width]: the Transformer's sines and cosines."""
+    column = torch.arange(width, device=device)
+    angle = torch.arange(count, device=device)[:, None] / 10000 ** (column // 2 * 2 / width)
+    return torch.where(column % 2 == 0, angle.sin(), angle.cos())

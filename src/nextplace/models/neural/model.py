@@ -9,34 +9,59 @@ from torch import Tensor
 from nextplace.log import NO_TIME, Log, Queries
 from nextplace.models.contract import EVERYWHERE, Model, Ranking, Scope, Training
 from nextplace.models.neural.batches import Batcher
-from nextplace.models.neural.hardware import CPU, choose_device, own_random_state, require_room, reseed
-from nextplace.models.neural.layers import Links, Table
+from nextplace.models.neural.hardware import CPU, check_memory, choose_device, own_random_state, reseed
+from nextplace.models.neural.layers import AdjacencyLists, EmbeddingTable
 from nextplace.models.neural.network import Network, SettingsType
-from nextplace.models.neural.ranking import Lists
-from nextplace.models.neural.trainer import Record, Trainer
+from nextplace.models.neural.ranking import RankingBuilder
+from nextplace.models.neural.trainer import Trainer, TrainingRecord
 from nextplace.models.neural.validation import batch_size
 from nextplace.models.neural.vocabulary import Vocabulary
 from nextplace.util.arrays import Arrays, Bools, renumbering
 
 
 class NeuralModel(Model[SettingsType]):
-    """Rules for what the fit did not see:
+    """A model made of a `Network`. A subclass sets `settings_type` and `network_type`, and nothing else.
+
+    Rules for what the fit did not see:
 
     - A new user, like a raw history, is read as the mean user with that history.
     - A new place in a history has a zero vector, but its time, position and category count.
     - A new place is recommended only after a refit.
     - A query without any history gets the places most visited in training.
+
+    Example:
+        >>> import nextplace
+        >>> from nextplace.log import Log
+        >>> from nextplace.models.contract import Training
+        >>> from nextplace.models.neural import EmbeddingTable, Network, NeuralModel, NeuralSettings
+        >>> class LastPlaceNetwork(Network):
+        ...     def __init__(self, settings, vocabulary):
+        ...         super().__init__(settings, vocabulary)
+        ...         self.places = EmbeddingTable(vocabulary, "place", 8)
+        ...
+        ...     def encode(self, batch):
+        ...         return (self.places(batch.at_targets(batch.place)),)
+        ...
+        ...     def score(self, state, places):
+        ...         return (state[0][:, None] * self.places(places)).sum(-1)
+        >>> class LastPlace(NeuralModel):
+        ...     settings_type, network_type = NeuralSettings, LastPlaceNetwork
+        >>> log = Log(nextplace.simulate(users=5, places=20, checkins=200))
+        >>> model = LastPlace(NeuralSettings(epochs=1))
+        >>> model.fit(Training.on(log))
+        >>> model.rank(log, log.ask(log.user[:2]), k=3).place.shape
+        (2, 3)
     """
 
     network_type: ClassVar[type[Network[Any]]]
     network: Network[SettingsType]
-    record: Record
+    record: TrainingRecord
     temperatures: list[float]  # without a target time, and with one
     coverage: float
 
     def fit(self, training: Training) -> None:
         device, vocabulary = choose_device(training.device), Vocabulary.of(training)
-        require_room(self.network_type, self.settings, vocabulary, training, device)
+        check_memory(self.network_type, self.settings, vocabulary, training, device)
         with own_random_state(device), torch.enable_grad():
             reseed(training.seed % 2**63, device)
             network = self.network_type(self.settings, vocabulary)
@@ -48,32 +73,32 @@ class NeuralModel(Model[SettingsType]):
 
     def rank(self, log: Log, queries: Queries, k: int, scope: Scope = EVERYWHERE) -> Ranking:
         vocabulary = self.network.vocabulary
-        lists = Lists(log, queries, k, scope, vocabulary)
+        builder = RankingBuilder(log, queries, k, scope, vocabulary)
         places = torch.arange(1, vocabulary.rows("place"), device=self.network.place_point.device)
         if not len(places):
-            return lists.ranking
+            return builder.ranking
         size = batch_size(len(places))
         for batch in self.batcher(log, queries).in_order(size):
             temperature = torch.tensor(self.temperatures)[
                 (queries.at[batch.queries] != NO_TIME).astype(int), None
             ]
-            lists.add(batch.queries, self.network.scores(batch, places).cpu() / temperature, self.coverage)
-        blank = np.flatnonzero(queries.stop == queries.start)
-        for which in (blank[start : start + size] for start in range(0, len(blank), size)):
+            builder.add(batch.queries, self.network.scores(batch, places).cpu() / temperature, self.coverage)
+        no_history = np.flatnonzero(queries.stop == queries.start)
+        for which in (no_history[start : start + size] for start in range(0, len(no_history), size)):
             popularity = torch.from_numpy(vocabulary.log_popularity[1:])
-            lists.add(which, popularity.expand(len(which), -1), self.coverage)
-        return lists.ranking
+            builder.add(which, popularity.expand(len(which), -1), self.coverage)
+        return builder.ranking
 
     def batcher(self, log: Log, queries: Queries) -> Batcher:
         return Batcher(log, queries, self.network.vocabulary, self.settings, self.network.place_point.device)
 
     def forget(self, users: Bools, places: Bools) -> None:
-        vocabulary, kept = self.network.vocabulary.keeping(users, places)
+        vocabulary, kept = self.network.vocabulary.restrict(users, places)
         weights = self._weights()
         for name, module in self.network.named_modules(remove_duplicate=False):
-            if isinstance(module, Table):
+            if isinstance(module, EmbeddingTable):
                 weights[f"{name}.weight"] = weights[f"{name}.weight"][torch.from_numpy(kept[module.axis])]
-            elif isinstance(module, Links):
+            elif isinstance(module, AdjacencyLists):
                 lists = renumbering(kept[module.axis])[weights[f"{name}.lists"].numpy()[kept[module.axis]]]
                 # Closing the gaps leaves no sign of who was linked to the forgotten.
                 order = np.argsort(lists <= 0, axis=1, kind="stable")
@@ -104,7 +129,7 @@ class NeuralModel(Model[SettingsType]):
             network = self.network_type(self.settings, vocabulary)
         shared = self._distinct(network)
         network.load_state_dict({alias: weights[name] for name in shared for alias in shared[name]})
-        network.settle()
+        network.prepare_to_predict()
         self.network = network
 
     @staticmethod

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from nextplace.data.geography import EARTH_RADIUS_KM, points_km
 from nextplace.models.neural.batches import UNKNOWN_KM, Batch
-from nextplace.models.neural.layers import Table
-from nextplace.models.neural.lessons import Lessons
+from nextplace.models.neural.layers import EmbeddingTable
 from nextplace.models.neural.settings import NeuralSettings
+from nextplace.models.neural.trainset import Trainset
 from nextplace.models.neural.vocabulary import Vocabulary
 
 State = tuple[Tensor, ...]
@@ -23,7 +23,15 @@ CHUNK_FLOATS = 1 << 21
 
 
 class Network(nn.Module, ABC, Generic[SettingsType]):
-    """The constructor may only declare shapes: it also runs without storage, to estimate memory."""
+    """Subclasses write `encode` and `score`. `NeuralModel` has an example.
+
+    The constructor may only declare shapes: it also runs without storage, to estimate memory. The names of
+    the attributes that hold weights are those in saved models, so they must not change.
+
+    Args:
+        settings: The model's settings.
+        vocabulary: The users, places and categories that need rows.
+    """
 
     place_point: Tensor
     betas = (0.9, 0.999)
@@ -36,7 +44,7 @@ class Network(nn.Module, ABC, Generic[SettingsType]):
         points = torch.from_numpy(points_km(vocabulary.lat, vocabulary.lon)).float()
         self.register_buffer("place_point", points, persistent=False)
 
-    def prepare(self, lessons: Lessons) -> None:
+    def prepare(self, trainset: Trainset) -> None:
         """Take what is needed from the training rows, before the first step and on the CPU."""
 
     @abstractmethod
@@ -47,10 +55,10 @@ class Network(nn.Module, ABC, Generic[SettingsType]):
     def score(self, state: State, places: Tensor) -> Tensor:
         """[T, n] scores of candidates, which are [1, n] when all targets share them and otherwise [T, n]."""
 
-    def loss(self, batch: Batch, answer: Tensor, lessons: Lessons) -> Tensor:
+    def loss(self, batch: Batch, answer: Tensor, trainset: Trainset) -> Tensor:
         """Cross-entropy over all places, or over a sample whose sum of exponentials is unbiased."""
-        rate = min(1, self.settings.softmax_places / lessons.places)
-        certain = torch.zeros(lessons.places + 1, dtype=torch.bool, device=answer.device)
+        rate = min(1, self.settings.softmax_places / trainset.places)
+        certain = torch.zeros(trainset.places + 1, dtype=torch.bool, device=answer.device)
         certain[answer] = certain[batch.place] = True
         drawn = certain | (torch.rand(len(certain), device=answer.device) < rate)
         places = drawn[1:].nonzero()[:, 0] + 1
@@ -67,11 +75,11 @@ class Network(nn.Module, ABC, Generic[SettingsType]):
         return arc.nan_to_num(UNKNOWN_KM)
 
     @torch.no_grad()
-    def settle(self) -> None:
+    def prepare_to_predict(self) -> None:
         """Get ready to answer. A user without a row is taken for the mean user."""
         self.eval()
         for table in self.modules():
-            if isinstance(table, Table) and table.axis == "user":
+            if isinstance(table, EmbeddingTable) and table.axis == "user":
                 table.weight[0] = table.weight[1:].sum(0) / max(len(table.weight) - 1, 1)
 
     @torch.no_grad()

@@ -11,7 +11,7 @@ from nextplace.models.neural.vocabulary import Vocabulary
 from nextplace.util.arrays import UNKNOWN, Bools, Ints, spans
 
 
-class Lists:
+class RankingBuilder:
     """Collects the best places for some queries at a time. Columns of scores are places from number 1 on."""
 
     def __init__(self, log: Log, queries: Queries, k: int, scope: Scope, vocabulary: Vocabulary) -> None:

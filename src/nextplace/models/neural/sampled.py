@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from nextplace.models.neural.batches import Batch
-from nextplace.models.neural.lessons import Lessons
+from nextplace.models.neural.negatives import NegativeSampler
 from nextplace.models.neural.network import Network, bpr
-from nextplace.models.neural.proposal import Proposal
 from nextplace.models.neural.settings import NeuralSettings, Width
+from nextplace.models.neural.trainset import Trainset
 
 
 class SampledSettings(NeuralSettings):
@@ -23,23 +23,27 @@ SettingsType = TypeVar("SettingsType", bound=SampledSettings)
 
 
 class SampledNetwork(Network[SettingsType]):
-    def prepare(self, lessons: Lessons) -> None:
-        self._proposal = Proposal(lessons)
+    def prepare(self, trainset: Trainset) -> None:
+        self._sampler = NegativeSampler(trainset)
 
-    def loss(self, batch: Batch, answer: Tensor, lessons: Lessons) -> Tensor:
+    def loss(self, batch: Batch, answer: Tensor, trainset: Trainset) -> Tensor:
         """Cross-entropy, with the sum over all places estimated by importance sampling."""
         if self.settings.loss == "paper":
-            return self.paper_loss(batch, answer, lessons)
+            return self.paper_loss(batch, answer, trainset)
         last_place = batch.at_targets(batch.place)
-        others, log_expected = self._proposal.draw(batch.target_user, last_place, self.settings.negatives)
-        scores = self.contest(batch, answer, others)
-        rivals = (scores[:, 1:] - log_expected).masked_fill(others == answer[:, None], -torch.inf)
-        return (torch.cat([scores[:, :1], rivals], 1).logsumexp(1) - scores[:, 0]).mean()
+        negatives, log_expected = self._sampler.draw(batch.target_user, last_place, self.settings.negatives)
+        scores = self.score_with_negatives(batch, answer, negatives)
+        corrected = (scores[:, 1:] - log_expected).masked_fill(negatives == answer[:, None], -torch.inf)
+        return (torch.cat([scores[:, :1], corrected], 1).logsumexp(1) - scores[:, 0]).mean()
 
-    def paper_loss(self, batch: Batch, answer: Tensor, lessons: Lessons) -> Tensor:
+    def paper_loss(self, batch: Batch, answer: Tensor, trainset: Trainset) -> Tensor:
         """BPR against places that the user never visited."""
-        return bpr(self.contest(batch, answer, lessons.unvisited(batch.target_user, self.settings.negatives)))
+        return bpr(
+            self.score_with_negatives(
+                batch, answer, trainset.unvisited(batch.target_user, self.settings.negatives)
+            )
+        )
 
-    def contest(self, batch: Batch, answer: Tensor, others: Tensor) -> Tensor:
-        """[T, 1 + n] scores: the answer's, then those of the others [T, n]."""
-        return self.score(self.encode(batch), torch.cat([answer[:, None], others], 1))
+    def score_with_negatives(self, batch: Batch, answer: Tensor, negatives: Tensor) -> Tensor:
+        """[T, 1 + n] scores: the answer's, then those of the negatives [T, n]."""
+        return self.score(self.encode(batch), torch.cat([answer[:, None], negatives], 1))

@@ -64,3 +64,9 @@ class NeuralSettings(Settings):
     """Score places with the vectors that they have as inputs, in models with an output layer."""
     popularity_prior: bool = True
     """Add the logarithm of a place's training visits to its score, in models with an output layer."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """A model that gives a shared setting another default keeps the setting's description."""
+        for name, shared in NeuralSettings.model_fields.items():
+            cls.model_fields[name].description = cls.model_fields[name].description or shared.description

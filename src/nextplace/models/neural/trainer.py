@@ -15,8 +15,8 @@ from nextplace.models.contract import Training
 from nextplace.models.neural.batches import Batcher
 from nextplace.models.neural.checkpoint import Checkpoint
 from nextplace.models.neural.hardware import reseed
-from nextplace.models.neural.lessons import Lessons
 from nextplace.models.neural.network import Network
+from nextplace.models.neural.trainset import Trainset
 from nextplace.models.neural.validation import Validation
 from nextplace.util.progress import notice, progress
 
@@ -27,7 +27,7 @@ FEWEST_STEPS, SMALLEST_BATCH = 40, 64
 
 
 @dataclass
-class Record:
+class TrainingRecord:
     """How far a fit has come."""
 
     epochs: int = 0
@@ -55,8 +55,8 @@ class Trainer:
         self._checkpoint = training.checkpoint and Checkpoint(training.checkpoint, network, training)
         saved = self._checkpoint.read() if self._checkpoint else None
         self._answer = torch.as_tensor(vocabulary.place_numbers(log.place[rows]), device=device)
-        self._lessons = Lessons.of(training, vocabulary)
-        network.prepare(self._lessons)
+        self._trainset = Trainset.of(training, vocabulary)
+        network.prepare(self._trainset)
         network.to(device)
         self.validation = Validation(network, training)
         adam = torch.optim.AdamW if self._settings.decoupled_decay else torch.optim.Adam
@@ -64,7 +64,7 @@ class Trainer:
             network.parameters(), betas=network.betas, weight_decay=self._settings.weight_decay, fused=True
         )
         self._best: dict[str, Tensor] = {}
-        self.record = Record()
+        self.record = TrainingRecord()
         if saved:
             self._resume(*saved)
         self._preparation = self._seconds() - self.record.step_seconds
@@ -78,7 +78,7 @@ class Trainer:
                 self._done() < 1 and record.epochs - record.best_epoch < self._settings.patience
             ):
                 self._epoch(advance)
-                self._judge()
+                self._validate()
                 record.seconds = self._seconds()
                 if self._checkpoint:
                     self._checkpoint.write(self._tensors(), asdict(record))
@@ -109,14 +109,14 @@ class Trainer:
 
     def _epoch(self, advance: Callable[[float], None]) -> None:
         network, record, began = self._network.train(), self.record, monotonic()
-        random = np.random.default_rng([self._lessons.seed % 2**63, record.epochs])
+        random = np.random.default_rng([self._trainset.seed % 2**63, record.epochs])
         reseed(int(random.integers(2**63)), self._device)
         size = min(self._settings.batch, max(SMALLEST_BATCH, len(self._batcher) // FEWEST_STEPS))
         done = self._done()
         for batch in self._batcher.shuffled(size, random):
             self._optimiser.param_groups[0]["lr"] = self._rate(done)
             self._optimiser.zero_grad()
-            network.loss(batch, self._answer[batch.queries], self._lessons).backward()  # type: ignore[no-untyped-call]
+            network.loss(batch, self._answer[batch.queries], self._trainset).backward()  # type: ignore[no-untyped-call]
             self._clip()
             self._optimiser.step()
             with torch.no_grad():
@@ -137,9 +137,9 @@ class Trainer:
         if norm > self._settings.clip:
             torch.nn.utils.clip_grads_with_norm_(self._network.parameters(), self._settings.clip, norm, True)
 
-    def _judge(self) -> None:
+    def _validate(self) -> None:
         record = self.record
-        self._network.settle()
+        self._network.prepare_to_predict()
         mrr = self.validation.mrr() if len(self.validation) else 0.0
         if mrr >= record.best_mrr:
             record.best_mrr, record.best_epoch = mrr, record.epochs
@@ -165,6 +165,6 @@ class Trainer:
         self._best = groups.pop("best")
         moments = {int(number): values for number, values in groups.items()}
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
-        self.record = Record(**record)
+        self.record = TrainingRecord(**record)
         self._began = monotonic() - self.record.seconds
         notice(f"Resuming after epoch {self.record.epochs}.")

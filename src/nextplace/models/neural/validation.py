@@ -59,11 +59,13 @@ class Validation:
         scored = self._scored(max(64, budget // self._places), np.arange(1, self._places + 1), time_known)
         margins = torch.cat([scores - true for scores, true in scored])
 
-        def surprise(log_temperature: float) -> float:
+        def negative_log_likelihood(log_temperature: float) -> float:
             # The small penalty keeps a handful of cases from choosing an extreme.
             return float((margins / np.exp(log_temperature)).logsumexp(1).sum()) + log_temperature**2
 
-        return float(np.exp(minimize_scalar(surprise, bounds=(-4, 4), options={"xatol": 0.01}).x))
+        return float(
+            np.exp(minimize_scalar(negative_log_likelihood, bounds=(-4, 4), options={"xatol": 0.01}).x)
+        )
 
     def _scored(self, cases: int, places: Ints, time_known: bool = True) -> Iterator[tuple[Tensor, Tensor]]:
         network, device = self._network, self._network.place_point.device

@@ -79,12 +79,12 @@ class Vocabulary:
         A log renumbers its categories when it forgets places, so they are found through their places.
         """
         numbers = np.zeros(len(log.catalogue.categories) + 1, np.int64)
-        sorted_in = np.flatnonzero(self.category)
-        numbers[log.catalogue.category[self.place_code[sorted_in]]] = self.category[sorted_in]
+        categorised = np.flatnonzero(self.category)
+        numbers[log.catalogue.category[self.place_code[categorised]]] = self.category[categorised]
         numbers[UNKNOWN] = 0
         return numbers
 
-    def keeping(self, users: Bools, places: Bools) -> tuple[Self, dict[Axis, Bools]]:
+    def restrict(self, users: Bools, places: Bools) -> tuple[Self, dict[Axis, Bools]]:
         """The vocabulary of a log cut down to these codes, and which of the present numbers remain."""
         user, place = np.append(True, users[self.user_code[1:]]), np.append(True, places[self.place_code[1:]])
         smaller = replace(

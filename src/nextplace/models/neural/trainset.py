@@ -16,7 +16,7 @@ REDRAWS = 8
 
 
 @dataclass(frozen=True)
-class Lessons:
+class Trainset:
     """Rows outside the validation part, by user and then by time."""
 
     user: Ints

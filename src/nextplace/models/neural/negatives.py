@@ -4,12 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextplace.models.neural.lessons import Lessons
+from nextplace.models.neural.trainset import Trainset
 from nextplace.util.arrays import Floats, Ints
 
 
-class _Urn:
-    """The places seen under each key, as often as they were seen. An empty urn offers every place once."""
+class _PlacesByKey:
+    """Draws the places seen under a key, as often as they were seen. A key with none draws uniformly."""
 
     def __init__(self, key: Ints, place: Ints, keys: int, places: int) -> None:
         self._places, self._base = places, places + 1
@@ -29,15 +29,15 @@ class _Urn:
         return np.where(size > 0, count / size.clip(min=1), 1 / self._places)
 
 
-class Proposal:
+class NegativeSampler:
     """Draws in equal parts from the user's places, the last place's successors, and all places."""
 
-    def __init__(self, lessons: Lessons) -> None:
-        nothing, places = np.empty(0, np.int64), lessons.places
-        self._urns = (
-            _Urn(lessons.user, lessons.place, int(lessons.user.max()) + 1, places),
-            _Urn(lessons.moves[:, 0], lessons.moves[:, 1], places + 1, places),
-            _Urn(nothing, nothing, 1, places),
+    def __init__(self, trainset: Trainset) -> None:
+        nothing, places = np.empty(0, np.int64), trainset.places
+        self._sources = (
+            _PlacesByKey(trainset.user, trainset.place, int(trainset.user.max()) + 1, places),
+            _PlacesByKey(trainset.moves[:, 0], trainset.moves[:, 1], places + 1, places),
+            _PlacesByKey(nothing, nothing, 1, places),
         )
 
     def draw(self, user: Tensor, last_place: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -45,10 +45,11 @@ class Proposal:
         keys = (user.cpu().numpy(), last_place.cpu().numpy(), np.zeros(len(user), np.int64))
         each = -(-count // len(keys))
         uniform = torch.rand(len(keys), len(user), each, dtype=torch.float64).numpy()
-        places = np.hstack([urn.draw(key, u) for urn, key, u in zip(self._urns, keys, uniform, strict=True)])
+        places = np.hstack(
+            [source.draw(key, u) for source, key, u in zip(self._sources, keys, uniform, strict=True)]
+        )
         expected = each * np.sum(
-            [urn.chance(key, places) for urn, key in zip(self._urns, keys, strict=True)], 0
+            [source.chance(key, places) for source, key in zip(self._sources, keys, strict=True)], 0
         )
-        return torch.from_numpy(places).to(user.device), torch.from_numpy(np.log(expected)).float().to(
-            user.device
-        )
+        log_expected = torch.from_numpy(np.log(expected)).float()
+        return torch.from_numpy(places).to(user.device), log_expected.to(user.device)
