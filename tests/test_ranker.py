@@ -14,12 +14,12 @@ from nextplace.data.geography import haversine_km
 from nextplace.log import Log
 from nextplace.models.contract import Scope
 from nextplace.models.ranker.calibration import fit_calibration
-from nextplace.models.ranker.cases import syllabus
-from nextplace.models.ranker.columns import GROUPS, C
+from nextplace.models.ranker.cases import draw_cases
+from nextplace.models.ranker.columns import CANDIDATE_NAMES, C
 from nextplace.models.ranker.evidence import gather
-from nextplace.models.ranker.fitting import PRETRAINED, load_scorer
-from nextplace.models.ranker.scorer import Inputs, forward, fresh_weights
+from nextplace.models.ranker.scorer import SHAPES, Inputs, forward
 from nextplace.models.ranker.training import TORCH
+from nextplace.models.ranker.weights import PRETRAINED, aligned, load_scorer, with_names
 
 UNTRAINED = {"epochs": 0}
 
@@ -37,7 +37,7 @@ def predictor():
 def by_place(log, evidence, q=0):
     real = evidence.place[q] >= 0
     index = log.places.ids[evidence.place[q][real]]
-    return pd.DataFrame(evidence.candidate[q][real], index, [column.name for column in C]).sort_index()
+    return pd.DataFrame(evidence.candidate[q][real], index, CANDIDATE_NAMES).sort_index()
 
 
 def test_evidence_on_a_worked_example():
@@ -99,19 +99,22 @@ def test_numpy_and_torch_agree_and_extras_change_no_score():
         np.testing.assert_allclose(plain, wider[:, : plain.shape[1]], atol=2e-3)
 
 
-def test_the_pretrained_scorer_is_small_and_holds_only_weights():
-    log = Log(city())
-    fresh = fresh_weights(
-        Inputs.of(gather(log, log.ask_before(np.arange(9), True))), np.random.default_rng(0)
-    )
-    assert {name: x.shape for name, x in load_file(PRETRAINED).items()} == {
-        name: x.shape for name, x in fresh.items()
-    }
+def test_the_pretrained_scorer_is_small_and_holds_only_weights_and_their_names():
+    assert set(load_file(PRETRAINED)) == {*SHAPES, "candidate_columns", "query_columns"}
     assert PRETRAINED.stat().st_size < 300_000
 
 
-def test_every_column_is_in_one_group():
-    assert sorted(column for group in GROUPS.values() for column in group) == list(C)
+def test_weights_follow_their_columns_names():
+    weights = load_scorer(PRETRAINED)
+    order = np.random.default_rng(0).permutation(len(CANDIDATE_NAMES))
+    names = [CANDIDATE_NAMES[row].replace("IS_LAST", "RETIRED") for row in order]
+    stored = with_names(weights) | {"candidate_columns": np.frombuffer(" ".join(names).encode(), np.uint8)}
+    stored |= {name: weights[name][order] for name in ("first", "candidate_mean", "candidate_scale")}
+    weights["first"][C.IS_LAST] = 0
+    log = Log(city())
+    inputs = Inputs.of(gather(log, log.ask_before(np.arange(0, 6000, 300), True)))
+    np.testing.assert_allclose(forward(aligned(stored), inputs)[0], forward(weights, inputs)[0], atol=1e-4)
+    assert aligned(stored | {"first": stored["first"][1:]}) is None
 
 
 def test_it_beats_favourites_untrained_and_training_helps():
@@ -146,10 +149,10 @@ def test_a_reason_gives_the_evidence_that_counted():
     assert all(table.reason)
 
 
-def test_the_syllabus_repeats_nothing_early_and_prefers_recent_rows():
-    rows, known = syllabus(np.arange(1000), 500, np.random.default_rng(0))
+def test_cases_repeat_nothing_early_and_prefer_recent_rows():
+    rows, known = draw_cases(np.arange(1000), 500, np.random.default_rng(0))
     assert len(set(zip(rows, known, strict=True))) == 500 and np.median(rows) > 650
-    rows, known = syllabus(np.arange(10), 45, np.random.default_rng(0))
+    rows, known = draw_cases(np.arange(10), 45, np.random.default_rng(0))
     assert set(np.bincount(2 * rows + known)) == {2, 3}
 
 

@@ -12,8 +12,8 @@ import pandas as pd
 from benchmarks.common.public_sets import SETS, add_data_argument, load
 from nextplace.evaluation.preparation import make_split
 from nextplace.models.metrics import MISS, means
-from nextplace.models.ranker.cases import BATCH, Batch, batches, syllabus
-from nextplace.models.ranker.columns import GROUPS, QUERY_FACTS, TALLIES, C
+from nextplace.models.ranker.cases import BATCH, Cases, batches, draw_cases
+from nextplace.models.ranker.columns import GROUPS, QUERY_FACTS, C, Stage
 from nextplace.models.ranker.evidence import CANDIDATES
 from nextplace.models.ranker.scorer import FLOOR, forward, fresh_weights
 from nextplace.models.ranker.training import train
@@ -21,14 +21,14 @@ from nextplace.util.tables import as_markdown
 
 SOURCES = {
     "own": [C.VISITS],
-    "crowd's paths": [column for column in GROUPS["crowd"] if column < TALLIES],
+    "crowd's paths": [column for column in GROUPS["crowd"] if column.stage is Stage.TALLIED],
     "friends": [C.FRIENDS],
     "companions and similar": [C.COMPANIONS, C.SIMILAR],
     "latest in region": [C.REGION_SHARE],
 }
 
 
-def mrr(weights: dict, cases: list[Batch]) -> float:
+def mrr(weights: dict, cases: list[Cases]) -> float:
     ranks = []
     for inputs, truth in cases:
         scores = np.hstack(forward(weights, inputs))
@@ -37,7 +37,7 @@ def mrr(weights: dict, cases: list[Batch]) -> float:
     return means(np.concatenate(ranks))["mrr"]
 
 
-def recall(cases: list[Batch]) -> dict[str, float]:
+def recall(cases: list[Cases]) -> dict[str, float]:
     """The share of cases whose true place is a candidate that each source offered. Sources overlap."""
     total = sum(len(batch.answer) for batch in cases)
     found = np.concatenate([x.candidate[truth < CANDIDATES, truth[truth < CANDIDATES]] for x, truth in cases])
@@ -55,28 +55,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     random = np.random.default_rng(0)
-    lessons, exams = [], {}
+    cases, validation = [], {}
     for name in SETS:
         training = make_split(load(options.data, name), "chronological", {}).training()
-        lessons += batches(training.log, *syllabus(training.train_targets, options.cases, random), BATCH)
+        cases += batches(training.log, *draw_cases(training.train_targets, options.cases, random), BATCH)
         asked = min(6000, 2 * len(training.validation_targets))
-        exams[name] = list(
-            batches(training.log, *syllabus(training.validation_targets, asked, random), BATCH)
+        validation[name] = list(
+            batches(training.log, *draw_cases(training.validation_targets, asked, random), BATCH)
         )
-    lessons = [lessons[at] for at in random.permutation(len(lessons))]
-    start = fresh_weights(lessons[0].inputs, random)
+    cases = [cases[at] for at in random.permutation(len(cases))]
+    start = fresh_weights(cases[0].inputs, random)
 
     results = {}
     for group, columns in {"nothing": (), **GROUPS}.items():
         muted = {name: values.copy() for name, values in start.items()}
         muted["candidate_scale"][list(columns)] = 0
-        muted["query_scale"][[QUERY_FACTS + column for column in columns if column < TALLIES]] = 0
-        weights = train(muted, lessons, len(lessons), 0.006, "cpu")
-        results[group] = {name: mrr(weights, cases) for name, cases in exams.items()}
+        muted["query_scale"][
+            [QUERY_FACTS + column for column in columns if column.stage is Stage.TALLIED]
+        ] = 0
+        weights = train(muted, cases, len(cases), 0.006, "cpu")
+        results[group] = {name: mrr(weights, cases) for name, cases in validation.items()}
     table = pd.DataFrame(results).T.rename_axis("without")
     table["mean"] = table.mean(axis=1)
     cells = (table - table.loc["nothing"]).map("{:+.3f}".format)
     cells.loc["nothing"] = table.loc["nothing"].map("{:.3f}".format)
     print(as_markdown(cells, "Validation MRR, half of the cases with the target's time."))
-    found = pd.DataFrame({name: recall(cases) for name, cases in exams.items()}).rename_axis("source")
+    found = pd.DataFrame({name: recall(cases) for name, cases in validation.items()}).rename_axis("source")
     print(as_markdown(found.map("{:.2f}".format), "Recall by source."))

@@ -19,10 +19,11 @@ from nextplace import Checkins
 from nextplace.data.geography import haversine_km
 from nextplace.evaluation.preparation import make_split
 from nextplace.log import Log
-from nextplace.models.ranker.cases import Batch, batches, syllabus
-from nextplace.models.ranker.fitting import PRETRAINED
+from nextplace.models.ranker import provenance
+from nextplace.models.ranker.cases import Cases, batches, draw_cases
 from nextplace.models.ranker.scorer import Inputs, fresh_weights
 from nextplace.models.ranker.training import adam, train
+from nextplace.models.ranker.weights import PRETRAINED, with_names
 
 CITIES = {"new-york": (40.73, -73.99), "houston": (29.76, -95.37)}
 CITY_KM = 100
@@ -51,11 +52,11 @@ def early_logs(folder: Path, left_out: Sequence[str]) -> dict[str, Checkins]:
     return logs
 
 
-def cases_of(log: Checkins, size: int, steps: int, random: np.random.Generator) -> Iterator[Batch]:
-    yield from batches(Log(log), *syllabus(np.arange(len(log)), size * steps, random), size)
+def cases_of(log: Checkins, size: int, steps: int, random: np.random.Generator) -> Iterator[Cases]:
+    yield from batches(Log(log), *draw_cases(np.arange(len(log)), size * steps, random), size)
 
 
-def streams(log: Checkins, size: int, steps: int, random: np.random.Generator) -> list[Iterator[Batch]]:
+def streams(log: Checkins, size: int, steps: int, random: np.random.Generator) -> list[Iterator[Cases]]:
     """The log as it is, and as users may bring one: with only ids and times, or as one person's export."""
     few = max(1, size // 12)
     bare = replace(
@@ -75,7 +76,7 @@ def person(log: Checkins, user: int) -> Checkins:
     return log.restrict(np.arange(len(log.users)) == user, visited)
 
 
-def mixed(logs: Sequence[Checkins], steps: int, random: np.random.Generator) -> Iterator[Batch]:
+def mixed(logs: Sequence[Checkins], steps: int, random: np.random.Generator) -> Iterator[Cases]:
     """Every step takes cases from every log, in proportion to its check-ins that change place."""
     moves = np.array([(log.place_code != log.place_code[log.previous_rows()]).sum() for log in logs]) ** 0.8
     sizes = np.round(STEP * moves / moves.sum()).astype(int)
@@ -84,7 +85,7 @@ def mixed(logs: Sequence[Checkins], steps: int, random: np.random.Generator) -> 
     ]
     for _ in range(steps):
         inputs, answers = zip(*map(next, sources), strict=True)
-        yield Batch(Inputs(*map(np.concatenate, zip(*inputs, strict=True))), np.concatenate(answers))
+        yield Cases(Inputs(*map(np.concatenate, zip(*inputs, strict=True))), np.concatenate(answers))
 
 
 def muon(weights: list[torch.Tensor]) -> list[torch.optim.Optimizer]:
@@ -103,7 +104,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     random, steps = np.random.default_rng(0), options.cases // STEP
-    stream = mixed(list(early_logs(options.data, options.leave_out).values()), steps + 1, random)
+    logs = early_logs(options.data, options.leave_out)
+    stream = mixed(list(logs.values()), steps + 1, random)
     weights = train(fresh_weights(next(stream).inputs, random), stream, steps, 0.004, "cpu", muon)
     halves = {name: values.astype(np.float16) for name, values in weights.items()}
-    options.output.write_bytes(save(halves, metadata={"credit": CREDIT}))
+    options.output.write_bytes(save(with_names(halves), {"credit": CREDIT} | provenance.metadata(logs)))

@@ -16,29 +16,29 @@ CHUNK = 2048
 """How many cases have their evidence in memory at once."""
 
 
-class Batch(NamedTuple):
+class Cases(NamedTuple):
     inputs: Inputs
     answer: Ints  # which candidate was right; CANDIDATES for "somewhere else"
 
 
-def batches(log: Log, rows: Ints, time_known: Bools, size: int) -> Iterator[Batch]:
+def batches(log: Log, rows: Ints, time_known: Bools, size: int) -> Iterator[Cases]:
     """The cases whose answers are these rows, in order."""
     for start in range(0, len(rows), CHUNK):
         yield from _chunk(log, rows[start : start + CHUNK], time_known[start : start + CHUNK], size)
 
 
-def _chunk(log: Log, rows: Ints, time_known: Bools, size: int) -> list[Batch]:
+def _chunk(log: Log, rows: Ints, time_known: Bools, size: int) -> list[Cases]:
     queries, truth = log.ask_before(rows, time_known), log.place[rows]
 
-    def make(part: slice) -> Batch:
+    def make(part: slice) -> Cases:
         evidence = gather(log, queries.take(part))
         right = evidence.place == truth[part, None]
-        return Batch(Inputs.of(evidence), np.where(right.any(axis=1), right.argmax(axis=1), CANDIDATES))
+        return Cases(Inputs.of(evidence), np.where(right.any(axis=1), right.argmax(axis=1), CANDIDATES))
 
     return list(in_batches(make, len(rows), size))
 
 
-def syllabus(targets: Ints, count: int, random: np.random.Generator) -> tuple[Ints, Bools]:
+def draw_cases(targets: Ints, count: int, random: np.random.Generator) -> tuple[Ints, Bools]:
     """`count` shuffled cases, each a row with or without its time.
 
     No case comes twice before every case has come once. Where there are more than needed, later rows are

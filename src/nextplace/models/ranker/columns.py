@@ -2,122 +2,161 @@
 
 "Recent" weighs a visit by its age. "Focus" is the target's time if there is one, else the last check-in's.
 "Others" leaves the user out, so a raw history means the same as one in the log.
+
+The order of the columns means nothing: weights are matched to them by name.
 """
 
-from enum import IntEnum, auto
+from enum import Enum, IntEnum, auto
+from typing import Any, Literal, Self, get_args
+
+Group = Literal[
+    "visits", "moves", "hours", "crowd", "popularity", "friends", "companions", "geography", "categories"
+]
+"""What a reason speaks of, and what an ablation takes away."""
 
 
-class Column(IntEnum):
+class Stage(Enum):
+    TALLIED = auto()  # summed for every place in the pool, before the candidates are chosen
+    BY_CATEGORY = auto()  # summed for each category, and shared by its candidates
+    DERIVED = auto()  # worked out only for the candidates
+
+
+def tallied(group: Group) -> Any:
+    return group, Stage.TALLIED
+
+
+def by_category(group: Group) -> Any:
+    return group, Stage.BY_CATEGORY
+
+
+def derived(group: Group) -> Any:
+    return group, Stage.DERIVED
+
+
+class CandidateColumn(IntEnum):
+    """An index into a candidate's row. Tallies count up from its start, and the rest down from its end."""
+
+    group: Group
+    stage: Stage
+
+    def __new__(cls, group: Group, stage: Stage) -> Self:
+        tallies = sum(column >= 0 for column in cls.__members__.values())
+        index = tallies if stage is Stage.TALLIED else tallies - len(cls.__members__) - 1
+        column = int.__new__(cls, index)
+        column._value_, column.group, column.stage = index, group, stage
+        return column
+
+
+class QueryColumn(IntEnum):
     @staticmethod
     def _generate_next_value_(name: str, start: int, count: int, last_values: list[int]) -> int:
         return count
 
 
-class C(Column):
+class C(CandidateColumn):
     """About one candidate."""
 
     # The user's visits here, fading at several rates in time and in steps
-    VISITS = auto()
-    VISITS_DAY = auto()
-    VISITS_WEEK = auto()
-    VISITS_MONTH = auto()
-    VISITS_FEW_STEPS = auto()
-    VISITS_MANY_STEPS = auto()
-    VISITS_TODAY = auto()
+    VISITS = tallied("visits")
+    VISITS_DAY = tallied("visits")
+    VISITS_WEEK = tallied("visits")
+    VISITS_MONTH = tallied("visits")
+    VISITS_FEW_STEPS = tallied("visits")
+    VISITS_MANY_STEPS = tallied("visits")
+    VISITS_TODAY = tallied("visits")
     # The user's arrivals here from a situation like the present one
-    MOVES = auto()  # from the last place
-    MOVES_RECENT = auto()
-    MOVES_SECOND_ORDER = auto()
-    MOVES_BACK = auto()  # from here to the last place
-    MOVES_SOON_AFTER = auto()  # within a few steps of the last place
-    MOVES_FROM_CATEGORY = auto()
-    MOVES_FROM_NEARBY = auto()
-    MOVES_FROM_RECENT_PLACES = auto()
-    MOVES_FROM_HOUR = auto()  # after a check-in at the last one's time of day
-    MOVES_FROM_PLACE_AND_HOUR = auto()
+    MOVES = tallied("moves")  # from the last place
+    MOVES_RECENT = tallied("moves")
+    MOVES_SECOND_ORDER = tallied("moves")
+    MOVES_BACK = tallied("moves")  # from here to the last place
+    MOVES_SOON_AFTER = tallied("moves")  # within a few steps of the last place
+    MOVES_FROM_CATEGORY = tallied("moves")
+    MOVES_FROM_NEARBY = tallied("moves")
+    MOVES_FROM_RECENT_PLACES = tallied("moves")
+    MOVES_FROM_HOUR = tallied("moves")  # after a check-in at the last one's time of day
+    MOVES_FROM_PLACE_AND_HOUR = tallied("moves")
     # The user's visits here, by how well their time matches
-    AT_MINUTE = auto()
-    AT_HOUR = auto()
-    AT_HOUR_RECENT = auto()
-    AT_HOUR_AND_DAY_TYPE = auto()
-    AT_HOUR_AND_WEEKDAY = auto()
-    AT_PART_OF_DAY = auto()
-    ON_WEEKDAY = auto()
-    ON_DAY_TYPE = auto()
-    LATER_IN_THE_DAY = auto()  # in the hours after the last check-in's time of day
-    LATER_IN_THE_WEEK = auto()
-    DUE = auto()  # returns after as long an absence as the present one
-    AFTER_GAP = auto()  # after a gap like the target's; without one, after a short gap
-    AFTER_GAP_FROM_PLACE = auto()
-    AFTER_GAP_FROM_NEARBY_AT_HOUR = auto()
+    AT_MINUTE = tallied("hours")
+    AT_HOUR = tallied("hours")
+    AT_HOUR_RECENT = tallied("hours")
+    AT_HOUR_AND_DAY_TYPE = tallied("hours")
+    AT_HOUR_AND_WEEKDAY = tallied("hours")
+    AT_PART_OF_DAY = tallied("hours")
+    ON_WEEKDAY = tallied("hours")
+    ON_DAY_TYPE = tallied("hours")
+    LATER_IN_THE_DAY = tallied("hours")  # in the hours after the last check-in's time of day
+    LATER_IN_THE_WEEK = tallied("hours")
+    DUE = tallied("hours")  # returns after as long an absence as the present one
+    AFTER_GAP = tallied("hours")  # after a gap like the target's; without one, after a short gap
+    AFTER_GAP_FROM_PLACE = tallied("hours")
+    AFTER_GAP_FROM_NEARBY_AT_HOUR = tallied("hours")
     # Others' paths
-    CROWD_MOVES = auto()  # from the last place
-    CROWD_MOVES_GAP = auto()
-    CROWD_MOVES_RECENT = auto()
-    CROWD_MOVES_SECOND_ORDER = auto()
-    CROWD_MOVES_BY_SIMILAR = auto()
-    CROWD_MOVES_LATER = auto()  # two or three steps on
-    CROWD_MOVES_BACK = auto()
-    CROWD_MOVES_FROM_EARLIER = auto()  # from the user's places before the last
-    CROWD_MOVES_FROM_NEARBY = auto()
-    REGION_SHARE = auto()  # among the latest check-ins around here
-    REGION_MINUTES = auto()
-    NEAREST_NEW = auto()  # 1 / its rank by distance from the last place, among places new to the user
+    CROWD_MOVES = tallied("crowd")  # from the last place
+    CROWD_MOVES_GAP = tallied("crowd")
+    CROWD_MOVES_RECENT = tallied("crowd")
+    CROWD_MOVES_SECOND_ORDER = tallied("crowd")
+    CROWD_MOVES_BY_SIMILAR = tallied("crowd")
+    CROWD_MOVES_LATER = tallied("crowd")  # two or three steps on
+    CROWD_MOVES_BACK = tallied("crowd")
+    CROWD_MOVES_FROM_EARLIER = tallied("crowd")  # from the user's places before the last
+    CROWD_MOVES_FROM_NEARBY = tallied("crowd")
+    REGION_SHARE = tallied("popularity")  # among the latest check-ins around here
+    REGION_MINUTES = tallied("popularity")
+    NEAREST_NEW = tallied("geography")  # 1 / its rank by distance from the last place, among new places
     # Visits by friends, by companions (who check in with the user), and by people who go to the same places
-    FRIENDS = auto()
-    FRIENDS_MINUTES = auto()
-    FRIENDS_NOW = auto()
-    FRIENDS_RECENT = auto()
-    COMPANIONS = auto()
-    COMPANIONS_MINUTES = auto()
-    COMPANIONS_NOW = auto()
-    COMPANIONS_AHEAD = auto()  # after the user's own last check-in
-    SIMILAR = auto()
-
-    # Everything above is tallied while candidates are gathered. The rest is worked out for those chosen.
-    STEPS_SINCE = auto()
-    HOURS_SINCE = auto()
-    HOURS_BETWEEN = auto()  # the user's last two visits
-    DAYS_KNOWN = auto()
-    DAYS_VISITED = auto()
-    IS_LAST = auto()
+    FRIENDS = tallied("friends")
+    FRIENDS_MINUTES = tallied("friends")
+    FRIENDS_NOW = tallied("friends")
+    FRIENDS_RECENT = tallied("friends")
+    COMPANIONS = tallied("companions")
+    COMPANIONS_MINUTES = tallied("companions")
+    COMPANIONS_NOW = tallied("companions")
+    COMPANIONS_AHEAD = tallied("companions")  # after the user's own last check-in
+    SIMILAR = tallied("companions")
+    # When the user has been here
+    STEPS_SINCE = derived("visits")
+    HOURS_SINCE = derived("visits")
+    HOURS_BETWEEN = derived("visits")  # the user's last two visits
+    DAYS_KNOWN = derived("visits")
+    DAYS_VISITED = derived("visits")
+    IS_LAST = derived("visits")
     # The place's own record
-    POPULARITY = auto()
-    POPULARITY_NOW = auto()
-    POPULARITY_DAY = auto()
-    POPULARITY_MONTH = auto()
-    VISITORS = auto()  # distinct people among its latest visits
-    DAYS_OPEN = auto()
-    DAYS_QUIET = auto()
-    BUSY_AT_HOUR = auto()
-    BUSY_ON_WEEKDAY = auto()
-    ARRIVALS_AFTER_GAP = auto()
-    ARRIVALS_FROM_NEARBY = auto()
-    VISITED_BY_FRIENDS = auto()
-    VISITED_BY_SIMILAR = auto()
+    POPULARITY = derived("popularity")
+    POPULARITY_NOW = derived("popularity")
+    POPULARITY_DAY = derived("popularity")
+    POPULARITY_MONTH = derived("popularity")
+    VISITORS = derived("popularity")  # distinct people among its latest visits
+    DAYS_OPEN = derived("popularity")
+    DAYS_QUIET = derived("popularity")
+    BUSY_AT_HOUR = derived("popularity")
+    BUSY_ON_WEEKDAY = derived("popularity")
+    ARRIVALS_AFTER_GAP = derived("popularity")
+    ARRIVALS_FROM_NEARBY = derived("crowd")
+    VISITED_BY_FRIENDS = derived("friends")
+    VISITED_BY_SIMILAR = derived("companions")
     # Geography
-    LOCATED = auto()
-    KM_FROM_LAST = auto()
-    KM_FROM_PREVIOUS = auto()
-    KM_FROM_USUAL = auto()
-    KM_FROM_OWN = auto()  # to the nearest other place of the user's
-    OWN_ON_BLOCK = auto()  # the user's visits to other places around it
-    OWN_IN_DISTRICT = auto()
-    OWN_NEARBY_AT_HOUR = auto()
-    OWN_NEARBY_AFTER_HERE = auto()
-    CLOSER_CANDIDATES = auto()  # how many are nearer to the last place
-    ONWARD = auto()  # whether it lies in the direction of the last move
+    LOCATED = derived("geography")
+    KM_FROM_LAST = derived("geography")
+    KM_FROM_PREVIOUS = derived("geography")
+    KM_FROM_USUAL = derived("geography")
+    KM_FROM_OWN = derived("geography")  # to the nearest other place of the user's
+    OWN_ON_BLOCK = derived("geography")  # the user's visits to other places around it
+    OWN_IN_DISTRICT = derived("geography")
+    OWN_NEARBY_AT_HOUR = derived("geography")
+    OWN_NEARBY_AFTER_HERE = derived("geography")
+    CLOSER_CANDIDATES = derived("geography")  # how many are nearer to the last place
+    ONWARD = derived("geography")  # whether it lies in the direction of the last move
     # Its category
-    SAME_CATEGORY = auto()
-    CATEGORY_VISITS = auto()
-    CATEGORY_PLACES = auto()
-    CATEGORY_AT_HOUR = auto()
-    CATEGORY_MOVES = auto()
-    CATEGORY_TODAY = auto()
-    CATEGORY_CROWD_MOVES = auto()
+    SAME_CATEGORY = derived("categories")
+    CATEGORY_VISITS = by_category("categories")
+    CATEGORY_PLACES = by_category("categories")
+    CATEGORY_AT_HOUR = by_category("categories")
+    CATEGORY_MOVES = by_category("categories")
+    CATEGORY_TODAY = by_category("categories")
+    CATEGORY_CROWD_MOVES = by_category("categories")
 
 
-class Q(Column):
+class Q(QueryColumn):
     """About the query. The scorer also gets each tally's total over all places."""
 
     TIME_KNOWN = auto()
@@ -151,24 +190,10 @@ class Q(Column):
     CATEGORISED = auto()
 
 
-TALLIES = int(C.STEPS_SINCE)
-CANDIDATE_COLUMNS = len(C)
+TALLIES = sum(column.stage is Stage.TALLIED for column in C)
 QUERY_FACTS = len(Q)
-QUERY_COLUMNS = QUERY_FACTS + TALLIES
+CANDIDATE_NAMES = [column.name for column in sorted(C, key=lambda column: column % len(C))]
+QUERY_NAMES = [column.name for column in Q] + [f"TOTAL_{name}" for name in CANDIDATE_NAMES[:TALLIES]]
+"""The columns of a candidate's row and of a query's, as they lie."""
 
-
-def _between(first: C, last: C) -> tuple[C, ...]:
-    return tuple(C(column) for column in range(first, last + 1))
-
-
-GROUPS = {
-    "visits": (*_between(C.VISITS, C.VISITS_TODAY), *_between(C.STEPS_SINCE, C.IS_LAST)),
-    "moves": _between(C.MOVES, C.MOVES_FROM_PLACE_AND_HOUR),
-    "hours": _between(C.AT_MINUTE, C.AFTER_GAP_FROM_NEARBY_AT_HOUR),
-    "crowd": (*_between(C.CROWD_MOVES, C.CROWD_MOVES_FROM_NEARBY), C.ARRIVALS_FROM_NEARBY),
-    "popularity": (C.REGION_SHARE, C.REGION_MINUTES, *_between(C.POPULARITY, C.ARRIVALS_AFTER_GAP)),
-    "friends": (*_between(C.FRIENDS, C.FRIENDS_RECENT), C.VISITED_BY_FRIENDS),
-    "companions": (*_between(C.COMPANIONS, C.SIMILAR), C.VISITED_BY_SIMILAR),
-    "geography": (C.NEAREST_NEW, *_between(C.LOCATED, C.ONWARD)),
-    "categories": _between(C.SAME_CATEGORY, C.CATEGORY_CROWD_MOVES),
-}
+GROUPS = {group: [column for column in C if column.group == group] for group in get_args(Group)}

@@ -6,18 +6,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
 
 from nextplace.errors import NextplaceError
 from nextplace.models.contract import Settings, Training
 from nextplace.models.ranker.calibration import NEUTRAL, fit_calibration, log_loss
-from nextplace.models.ranker.cases import BATCH, batches, syllabus
+from nextplace.models.ranker.cases import BATCH, batches, draw_cases
 from nextplace.models.ranker.scorer import forward, fresh_weights
+from nextplace.models.ranker.weights import PRETRAINED, load_scorer
 from nextplace.util.arrays import Arrays, Floats, Ints
 from nextplace.util.progress import notice
 
-PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
 LEAST_TO_VALIDATE, MOST_TO_VALIDATE = 100, 6000
 SCRATCH_RATE, SCRATCH_CASES, SCRATCH_STEPS = 8, 2, 100
 """From random weights: factors on the rate and on the most cases, and the fewest steps."""
@@ -35,21 +33,27 @@ class RankerSettings(Settings):
     pretrained: bool | str = Field(True, union_mode="left_to_right")
     """Start from the scorer that comes with nextplace, from random weights (false), or from this file."""
 
+    @property
+    def scorer_file(self) -> Path | None:
+        if isinstance(self.pretrained, str):
+            return Path(self.pretrained)
+        return PRETRAINED if self.pretrained else None
+
 
 def fitted_weights(training: Training, settings: RankerSettings) -> Arrays:
     """The scorer's weights and their `calibration`."""
     random, targets = np.random.default_rng(training.seed), training.train_targets
     count = int(settings.epochs * len(targets))
     can_validate = len(training.validation_targets) >= LEAST_TO_VALIDATE
-    if settings.pretrained is False:
+    if settings.scorer_file is None:
         if not count:
             raise NextplaceError("With pretrained=false the ranker needs check-ins and epochs above 0.")
         count = min(max(count, SCRATCH_STEPS * BATCH), SCRATCH_CASES * settings.max_cases)
-        sample = next(batches(training.log, *syllabus(targets, 512, random), 512))
+        sample = next(batches(training.log, *draw_cases(targets, 512, random), 512))
         rate = SCRATCH_RATE * settings.learning_rate
         choices = [_trained(fresh_weights(sample.inputs, random), training, count, rate, random)]
     else:
-        start = load_scorer(PRETRAINED if settings.pretrained is True else Path(settings.pretrained))
+        start = load_scorer(settings.scorer_file)
         choices = [start]
         if count and can_validate:
             end = _trained(start, training, min(count, settings.max_cases), settings.learning_rate, random)
@@ -63,31 +67,12 @@ def fitted_weights(training: Training, settings: RankerSettings) -> Arrays:
     return choices[best] | {"calibration": fit_calibration(scores[best], answer)}
 
 
-def load_scorer(path: Path) -> Arrays:
-    """The file holds half-precision numbers."""
-    try:
-        weights = load_file(path)
-    except (OSError, SafetensorError) as error:
-        raise NextplaceError(
-            f"pretrained must be true, false or a scorer's file, not {path}: {error}."
-        ) from None
-    if path != PRETRAINED and shapes(weights) != shapes(load_file(PRETRAINED)):
-        raise NextplaceError(
-            f"{path} is not a scorer for this release. Rebuild it with benchmarks/pretrain.py."
-        )
-    return {name: values.astype(np.float32) for name, values in weights.items()}
-
-
-def shapes(weights: Arrays) -> dict[str, tuple[int, ...]]:
-    return {name: values.shape for name, values in weights.items()}
-
-
 def _trained(
     start: Arrays, training: Training, count: int, rate: float, random: np.random.Generator
 ) -> Arrays:
     from nextplace.models.ranker.training import train
 
-    stream = batches(training.log, *syllabus(training.train_targets, count, random), BATCH)
+    stream = batches(training.log, *draw_cases(training.train_targets, count, random), BATCH)
     return train(start, stream, math.ceil(count / BATCH), rate, training.device)
 
 
@@ -96,7 +81,7 @@ def _validation_scores(
 ) -> tuple[Floats, Ints]:
     """[scorers, cases, outcomes], and which outcome was right."""
     targets, scores, answers = training.validation_targets, [], []
-    cases = syllabus(targets, min(2 * len(targets), MOST_TO_VALIDATE), random)
+    cases = draw_cases(targets, min(2 * len(targets), MOST_TO_VALIDATE), random)
     for batch in batches(training.log, *cases, BATCH):
         scores.append([np.hstack(forward(weights, batch.inputs)) for weights in scorers])
         answers.append(batch.answer)

@@ -11,11 +11,13 @@ from nextplace.models.popularity import most_visited
 from nextplace.models.ranker.calibration import NEUTRAL, calibrated
 from nextplace.models.ranker.cases import BATCH
 from nextplace.models.ranker.evidence import CANDIDATES, Evidence, gather
-from nextplace.models.ranker.fitting import PRETRAINED, RankerSettings, fitted_weights, load_scorer, shapes
+from nextplace.models.ranker.fitting import RankerSettings, fitted_weights
 from nextplace.models.ranker.reasons import reasons
 from nextplace.models.ranker.scorer import Inputs, forward, log_sum_exp
+from nextplace.models.ranker.weights import PRETRAINED, aligned, has_names, load_scorer, with_names
 from nextplace.util.arrays import UNKNOWN, Arrays, Floats
 from nextplace.util.compiled import in_batches
+from nextplace.util.progress import notice
 
 LEAST_EXTRA = 128
 
@@ -55,12 +57,19 @@ class Ranker(Model[RankerSettings]):
         return [explain_one(q) for q in range(queries.size)]
 
     def arrays(self) -> Arrays:
-        return self._weights
+        return with_names(self._weights)
 
     def restore(self, arrays: Arrays) -> None:
-        if shapes(arrays) != shapes(load_scorer(PRETRAINED) | {"calibration": NEUTRAL}):
+        if not has_names(arrays):  # as in format 1
+            notice(
+                "This ranker was saved by an earlier release, so it now uses the scorer that comes with this "
+                "one. A refit will adapt that to its log."
+            )
+            self._weights = load_scorer(PRETRAINED) | {"calibration": NEUTRAL}
+        elif (weights := aligned(arrays)) and np.shape(arrays.get("calibration", ())) == NEUTRAL.shape:
+            self._weights = weights | {"calibration": arrays["calibration"]}
+        else:
             raise NextplaceError("The saved weights are not those of this ranker. Fit the model again.")
-        self._weights = arrays
 
     def _best(self, log: Log, evidence: Evidence, k: int) -> Ranking:
         place = np.where(evidence.allowed, evidence.place, UNKNOWN)
@@ -93,5 +102,5 @@ def _extra(k: int, scope: Scope) -> int:
 def _topped_up(log: Log, queries: Queries, k: int, scope: Scope) -> Evidence:
     """Evidence with the most visited places as extras, for queries whose usual sources ran short."""
     own = int((queries.stop - queries.start).max()) if scope.new_only else 0
-    spare = most_visited(log, queries.as_of, min(k + own, len(log.catalogue.ids)))
-    return gather(log, queries, scope, max(k, _extra(k, scope)), spare)
+    fallback = most_visited(log, queries.as_of, min(k + own, len(log.catalogue.ids)))
+    return gather(log, queries, scope, max(k, _extra(k, scope)), fallback)

@@ -6,8 +6,8 @@ import numpy as np
 
 from nextplace.log import NO_TIME, Queries
 from nextplace.models.ranker.columns import GROUPS, Q
-from nextplace.models.ranker.crowd import LAST_PLACE_VISITS
 from nextplace.models.ranker.evidence import CANDIDATES, Evidence
+from nextplace.models.ranker.evidence.crowd import LAST_PLACE_VISITS
 from nextplace.models.ranker.scorer import Inputs, forward
 from nextplace.models.ranker.wording import WORDING, Facts
 from nextplace.util.arrays import UNKNOWN, Arrays, Floats, Ints

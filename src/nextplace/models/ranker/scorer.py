@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextplace.models.ranker.columns import CANDIDATE_COLUMNS, QUERY_COLUMNS
+from nextplace.models.ranker.columns import CANDIDATE_NAMES, QUERY_NAMES
 from nextplace.models.ranker.evidence import CANDIDATES, Evidence
 from nextplace.util.arrays import UNKNOWN, Arrays, Floats
 
@@ -18,8 +18,29 @@ FLOOR = 0.02
 PADDING = -1e4
 """The score of an empty candidate slot."""
 
-SCALES = ("candidate_mean", "candidate_scale", "query_mean", "query_scale")
+SCALES = {
+    "candidate_mean": (len(CANDIDATE_NAMES),),
+    "candidate_scale": (len(CANDIDATE_NAMES),),
+    "query_mean": (len(QUERY_NAMES),),
+    "query_scale": (len(QUERY_NAMES),),
+}
 """The weights that standardise the evidence. They are measured, not trained."""
+_RANDOM = {
+    "query": (len(QUERY_NAMES), CONTEXT),
+    "gain": (CONTEXT, WIDTH),
+    "shift": (CONTEXT, WIDTH),
+    "first": (len(CANDIDATE_NAMES), WIDTH),
+    "rough": (WIDTH,),
+    "rivals": (WIDTH, CONTEXT),
+    "context": (CONTEXT, CONTEXT),
+    "second": (WIDTH, SECOND_WIDTH),
+    "second_shift": (CONTEXT, SECOND_WIDTH),
+    "score": (SECOND_WIDTH,),
+    "score_gain": (CONTEXT, SECOND_WIDTH),
+    "elsewhere": (CONTEXT, 1),
+}
+_BIASES = {"query_bias": (CONTEXT,), "total": (CONTEXT,), "context_bias": (CONTEXT,), "shift_bias": (WIDTH,)}
+SHAPES = SCALES | _RANDOM | _BIASES
 
 Tensor = Any
 
@@ -92,23 +113,8 @@ def forward(w: Mapping[str, Tensor], inputs: Inputs, op: Operations = NUMPY) -> 
 
 def fresh_weights(sample: Inputs, random: np.random.Generator) -> Arrays:
     """Random weights, with scales measured on a sample of evidence."""
-    shapes = {
-        "query": (QUERY_COLUMNS, CONTEXT),
-        "gain": (CONTEXT, WIDTH),
-        "shift": (CONTEXT, WIDTH),
-        "first": (CANDIDATE_COLUMNS, WIDTH),
-        "rough": (WIDTH,),
-        "rivals": (WIDTH, CONTEXT),
-        "context": (CONTEXT, CONTEXT),
-        "second": (WIDTH, SECOND_WIDTH),
-        "second_shift": (CONTEXT, SECOND_WIDTH),
-        "score": (SECOND_WIDTH,),
-        "score_gain": (CONTEXT, SECOND_WIDTH),
-        "elsewhere": (CONTEXT, 1),
-    }
-    weights = {name: random.uniform(-1, 1, shape) / np.sqrt(shape[0]) for name, shape in shapes.items()}
-    weights |= {name: np.zeros(CONTEXT) for name in ("query_bias", "total", "context_bias")}
-    weights["shift_bias"] = np.zeros(WIDTH)
+    weights = {name: random.uniform(-1, 1, shape) / np.sqrt(shape[0]) for name, shape in _RANDOM.items()}
+    weights |= {name: np.zeros(shape) for name, shape in _BIASES.items()}
     real = sample.padding == 0
     real[0, 0] = True  # even a log of one row has a sample
     for name, values in (("candidate", sample.candidate[real]), ("query", sample.query)):

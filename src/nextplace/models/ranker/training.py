@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional
 
 from nextplace.models.neural.hardware import choose_device
-from nextplace.models.ranker.cases import Batch
+from nextplace.models.ranker.cases import Cases
 from nextplace.models.ranker.scorer import SCALES, Inputs, Operations, forward
 from nextplace.util.arrays import Arrays
 from nextplace.util.progress import progress
@@ -24,7 +24,7 @@ def adam(weights: list[torch.Tensor]) -> list[torch.optim.Optimizer]:
 
 def train(
     start: Arrays,
-    batches: Iterable[Batch],
+    batches: Iterable[Cases],
     steps: int,
     learning_rate: float,
     device: str,

@@ -7,8 +7,8 @@ import numpy as np
 
 from nextplace.models.counting import times
 from nextplace.models.ranker.columns import C
-from nextplace.models.ranker.habits import DETAILED_STEPS
-from nextplace.models.ranker.similarity import HOUR
+from nextplace.models.ranker.evidence.history import DETAILED_STEPS
+from nextplace.models.ranker.evidence.similarity import HOUR
 from nextplace.util.arrays import Bools, Floats, Ints
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")

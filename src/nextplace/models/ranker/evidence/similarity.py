@@ -1,9 +1,16 @@
 """How alike two times, gaps or positions are, from 0 to 1. Rational curves cost far less than exp."""
 
+import math
+
 from nextplace.util.arrays import Floats
 from nextplace.util.compiled import subroutine
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
+ABOUT_AN_HOUR, PART_OF_DAY = 80.0 * MINUTE, 4.0 * HOUR
+OTHER_DAY_TYPE = 0.3
+"""How much a weekday says of a weekend, and the other way round."""
+LONGEST = 365 * DAY
+"""Longer spans count as this, which keeps a far-off time within what the scorer has seen."""
 FAR_KM2 = 4e8
 """Stands for the squared distance to a place with no position."""
 
@@ -35,6 +42,21 @@ def gap_match(gap: float, wanted: float) -> float:
 
 
 @subroutine
+def spanned(seconds: int, unit: int) -> float:
+    return min(abs(seconds), LONGEST) / unit
+
+
+@subroutine
+def same_day_type(one: int, other: int) -> bool:
+    return (one >= 5) == (other >= 5)
+
+
+@subroutine
+def day_match(one: int, other: int) -> float:
+    return 1.0 if same_day_type(one, other) else OTHER_DAY_TYPE
+
+
+@subroutine
 def weekday(clock: int) -> int:
     """Monday is 0. The day turns at 4 in the morning, so a night out belongs to its evening."""
     return (day_number(clock) + 3) % 7
@@ -52,3 +74,16 @@ def squared_km(points: Floats, one: int, others: Floats, other: int) -> float:
     z = points[one, 2] - others[other, 2]
     squared = float(x * x + y * y + z * z)
     return squared if squared < FAR_KM2 else FAR_KM2  # NaN fails the test
+
+
+@subroutine
+def km(points: Floats, one: int, other: int) -> float:
+    """0 where either position is unknown."""
+    squared = squared_km(points, one, points, other)
+    return math.sqrt(squared) if squared < FAR_KM2 else 0.0
+
+
+@subroutine
+def nearness(squared: float, width_km: float) -> float:
+    """A half at the distance `width_km`."""
+    return width_km * width_km / (width_km * width_km + squared)

@@ -6,19 +6,22 @@ from nextplace.log import Visits
 from nextplace.log.index import Index
 from nextplace.log.postings import PostingLists, visible
 from nextplace.log.stamps import ROW_BITS, ROW_MASK
-from nextplace.models.ranker import workspace as w
 from nextplace.models.ranker.columns import C
-from nextplace.models.ranker.moment import Moment
-from nextplace.models.ranker.nearby import nearest
-from nextplace.models.ranker.similarity import DAY, HOUR, MINUTE, fading, gap_match, squared_km
-from nextplace.models.ranker.workspace import NO_SLOT, Workspace, find, select, slot_for
+from nextplace.models.ranker.evidence.history import OwnPlaces
+from nextplace.models.ranker.evidence.moment import Moment
+from nextplace.models.ranker.evidence.nearby import nearest
+from nextplace.models.ranker.evidence.similarity import DAY, HOUR, MINUTE, fading, gap_match, squared_km
+from nextplace.models.ranker.evidence.workspace import FRIEND, SIMILAR, Workspace
 from nextplace.util.arrays import UNKNOWN
 from nextplace.util.compiled import subroutine
+from nextplace.util.hash_table import NO_SLOT, find, slot_for
+from nextplace.util.top_k import select, untied
 
 LAST_PLACE_VISITS = 160
 EARLIER_PLACES, EARLIER_PLACE_VISITS = 3, 24
 NEIGHBOURS, NEIGHBOURS_FOLLOWED, NEIGHBOUR_VISITS = 96, 12, 12
 USUAL_NEIGHBOURS = 32
+NEIGHBOUR_KM = 0.3
 REGION_VISITS = 256
 CROWD_PLACES = (
     4 * LAST_PLACE_VISITS
@@ -65,12 +68,11 @@ def tally_paths(index: Index, history: Visits, moment: Moment, work: Workspace) 
             sums[slot, C.CROWD_MOVES_SECOND_ORDER] += unbroken * same_way
             person = find(work.people, int(index.user[row]))
             if person != NO_SLOT:
-                likeness = work.people.sums[person, w.SIMILAR] + work.people.sums[person, w.FRIEND]
+                likeness = work.people.sums[person, SIMILAR] + work.people.sums[person, FRIEND]
                 sums[slot, C.CROWD_MOVES_BY_SIMILAR] += unbroken * likeness
             if index.category[place] != UNKNOWN:
-                work.kinds.sums[slot_for(work.kinds, int(index.category[place])), w.KIND_CROWD_MOVES] += (
-                    unbroken
-                )
+                category = slot_for(work.categories, int(index.category[place]))
+                work.categories.sums[category, C.CATEGORY_CROWD_MOVES] += unbroken
 
     for step in range(max(moment.start, moment.stop - 1 - EARLIER_PLACES), moment.stop - 1):
         weight = 0.2 + fading(float(moment.last_time - history.time[step]), 12.0 * HOUR)
@@ -79,33 +81,34 @@ def tally_paths(index: Index, history: Visits, moment: Moment, work: Workspace) 
 
 
 @subroutine
-def tally_surroundings(
-    index: Index, history: Visits, moment: Moment, work: Workspace, slot: int, is_last: bool
-) -> int:
-    """Add the places around one of the user's own, and where others went from those. Returns its region."""
-    step = work.own[slot, w.LATEST_STEP]
-    if math.isnan(history.lat[step]):
-        return UNKNOWN
-    wanted = NEIGHBOURS if is_last else USUAL_NEIGHBOURS
-    found = nearest(index, work, slot, history.lat[step], history.lon[step], wanted, moment.as_of)
+def tally_neighbours(index: Index, history: Visits, moment: Moment, work: Workspace, own: OwnPlaces) -> int:
+    """Add the places around the last one and the usual one. Returns the last one's region."""
+    found = _add_neighbours(index, history, moment, work, own.last, NEIGHBOURS)
+    neighbours, top = work.neighbours.place, work.top
     for i in range(found):
-        place = work.chosen[i]
-        slot_for(work.pool, place)
-        squared = squared_km(index.cells.point, place, work.point, slot)
-        work.items[i], work.keys[i] = (
-            place,
-            w.untied(1 / (1 + math.sqrt(squared) / 0.3), index.tiebreak[place]),
-        )
-    if is_last:
-        _rank_new_neighbours(work, found)
+        km = math.sqrt(squared_km(index.cells.point, neighbours[i], work.point, own.last))
+        top.keys[i] = untied(1 / (1 + km / NEIGHBOUR_KM), index.tiebreak[neighbours[i]])
+    _rank_new_neighbours(work, found)
     region, closest = UNKNOWN, 0.0
-    for i in range(select(work.keys, work.spare, found, NEIGHBOURS_FOLLOWED, work.chosen)):
-        place, closeness = work.items[work.chosen[i]], work.keys[work.chosen[i]]
+    for i in range(select(top, found, NEIGHBOURS_FOLLOWED)):
+        place, closeness = neighbours[top.chosen[i]], top.keys[top.chosen[i]]
         if closeness > closest:
             region, closest = int(index.cells.region[place]), closeness
-        if is_last and place != history.place[step]:
+        if place != work.pool.code[own.last]:
             _follow(index, moment, work, place, NEIGHBOUR_VISITS, C.CROWD_MOVES_FROM_NEARBY.value, closeness)
+    _add_neighbours(index, history, moment, work, own.usual, USUAL_NEIGHBOURS)
     return region
+
+
+@subroutine
+def _add_neighbours(index: Index, history: Visits, moment: Moment, work: Workspace, slot: int, k: int) -> int:
+    step = moment.start + work.own.latest[slot]
+    if math.isnan(history.lat[step]):
+        return 0
+    found = nearest(index, work, slot, history.lat[step], history.lon[step], k, moment.as_of)
+    for i in range(found):
+        slot_for(work.pool, work.neighbours.place[i])
+    return found
 
 
 @subroutine
@@ -124,15 +127,15 @@ def tally_latest(index: Index, moment: Moment, work: Workspace, lists: PostingLi
 @subroutine
 def _rank_new_neighbours(work: Workspace, found: int) -> None:
     """Rank matters where distance does not: in a suburb, the nearest place may be a mile off."""
-    sums = work.pool.sums
+    sums, neighbours, closeness = work.pool.sums, work.neighbours.place, work.neighbours.closeness_if_new
     for i in range(found):
-        work.spare[i] = work.keys[i] * (sums[find(work.pool, work.items[i]), C.VISITS] == 0)
+        closeness[i] = work.top.keys[i] * (sums[find(work.pool, neighbours[i]), C.VISITS] == 0)
     for i in range(found):
         rank = 0
         for other in range(found):
-            rank += work.spare[other] >= work.spare[i]
-        if work.spare[i]:
-            sums[find(work.pool, work.items[i]), C.NEAREST_NEW] = 1 / rank
+            rank += closeness[other] >= closeness[i]
+        if closeness[i]:
+            sums[find(work.pool, neighbours[i]), C.NEAREST_NEW] = 1 / rank
 
 
 @subroutine

@@ -6,7 +6,7 @@ from nextplace.log import NO_TIME, Queries
 from nextplace.log.index import Index
 from nextplace.log.postings import PostingLists, visible
 from nextplace.log.stamps import ROW_BITS
-from nextplace.models.ranker.similarity import WEEK
+from nextplace.models.ranker.evidence.similarity import WEEK
 from nextplace.util.compiled import subroutine
 
 STRAYS, PACE_ROWS = 8, 100
@@ -18,6 +18,7 @@ class Moment(NamedTuple):
     user: int
     start: int
     stop: int
+    steps: int  # in the history
     as_of: int
     clock: int  # the time of the latest check-in that may be seen
     now: int  # the target's time, else `clock`
@@ -37,6 +38,7 @@ def moment_of(index: Index, queries: Queries, q: int) -> Moment:
         int(queries.user[q]),
         start,
         stop,
+        stop - start,
         queries.as_of[q],
         clock,
         max(clock, at if known else last_time),

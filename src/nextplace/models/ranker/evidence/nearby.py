@@ -5,9 +5,10 @@ import math
 from nextplace.log.index import Index, exists
 from nextplace.log.postings import first_at_least
 from nextplace.log.quadtree import DEPTH, cell_of, z_order
-from nextplace.models.ranker.similarity import squared_km
-from nextplace.models.ranker.workspace import Workspace, select, untied
+from nextplace.models.ranker.evidence.similarity import squared_km
+from nextplace.models.ranker.evidence.workspace import Workspace
 from nextplace.util.compiled import subroutine
+from nextplace.util.top_k import select, untied
 
 SCAN_LIMIT = 2048
 COARSEST = 13
@@ -16,12 +17,12 @@ COARSEST = 13
 
 @subroutine
 def nearest(index: Index, work: Workspace, slot: int, lat: float, lon: float, k: int, as_of: int) -> int:
-    """Put the codes of about the k existing places nearest to a slot in `work.chosen`. Returns how many.
+    """Put about the k existing places nearest to a slot in `work.neighbours`. Returns how many.
 
     It widens a block of four cells, centred on the position as well as the grid allows, until the block holds
     enough places. Places that do not exist yet play no part in that.
     """
-    cells = index.cells
+    cells, scanned = index.cells, work.neighbours.scanned
     column, row = cell_of(lat, lon)
     count = 0
     for coarse in range(2, COARSEST + 1):
@@ -35,16 +36,16 @@ def nearest(index: Index, work: Workspace, slot: int, lat: float, lon: float, k:
             for at in range(low, high):
                 if count == SCAN_LIMIT:
                     break
-                work.items[count] = cells.place[at]
+                scanned[count] = cells.place[at]
                 count += exists(index, int(cells.place[at]), as_of)
         if count >= 1.5 * k:
             break
 
     for i in range(count):
-        place = work.items[i]
+        place = scanned[i]
         squared = squared_km(index.cells.point, place, work.point, slot)
-        work.keys[i] = untied(1 / (0.01 + math.sqrt(squared)), index.tiebreak[place])
-    found = select(work.keys, work.spare, count, k, work.chosen)
+        work.top.keys[i] = untied(1 / (0.01 + math.sqrt(squared)), index.tiebreak[place])
+    found = select(work.top, count, k)
     for i in range(found):
-        work.chosen[i] = work.items[work.chosen[i]]
+        work.neighbours.place[i] = scanned[work.top.chosen[i]]
     return found
