@@ -29,6 +29,8 @@ def publisher(monkeypatch, tmp_path):
             body, length = files.get(self.path.rpartition("/")[2], (None, None))
             self.send_response(404 if body is None else 200)
             self.send_header("Content-Length", str(length or len(body or b"")))
+            if self.path.endswith("edges.txt.gz"):
+                self.send_header("Content-Encoding", "gzip")
             self.end_headers()
             self.wfile.write(body or b"")
 
@@ -68,7 +70,7 @@ def test_one_city_is_taken_from_the_archive(publisher):
     ("reply", "message"),
     [
         ((None, None), "404"),
-        ((CHECKINS[:20], len(CHECKINS)), "closed after 20"),
+        ((CHECKINS[:20], len(CHECKINS)), "closed before all"),
         ((CHECKINS[:-8], None), "damaged"),
         ((b"<html>Sign in</html>", None), "something other"),
         ((CHECKINS, 1 << 40), "the limit"),

@@ -193,6 +193,7 @@ def test_a_layout_is_known(tmp_path, layout, files, more):
         found = nextplace.inspect(source)
         (row,) = found.checkins.to_frame().assign(friends=len(found.checkins.friends)).to_dict("records")
         assert layout in found.files[0].layout
+        row.pop("end", None)
         assert row == common | {"utc_offset_minutes": -240} | more
         assert len(found.checkins.places) == 1  # a venue file does not tell of places still to come
 

@@ -9,7 +9,7 @@ from nextplace import NextplaceError
 from nextplace.data.geography import haversine_km
 from nextplace.log import Log
 from nextplace.readers import read_later
-from nextplace.readers.stays import PLACE_KM, STAY_SECONDS, settle
+from nextplace.readers.gps.stays import PLACE_KM, STAY_SECONDS, settle
 
 START = 1_700_000_000
 HOME, WORK, GYM = (48.2, 16.37), (48.23, 16.41), (48.19, 16.42)

@@ -166,7 +166,9 @@ def test_columns_are_named_or_numbered_where_they_cannot_be_known():
 
 SWAPPED = CLEAN.replace("lat,lon", "lon,lat")
 MISTAKES = {
-    "'user' and 'user_id' could each be the user.*--column user=": CLEAN.replace("category", "user_id"),
+    "'user' and 'user_id' could each be the user.*columns={'user': 'user'}": CLEAN.replace(
+        "category", "user_id"
+    ),
     "could each be the time. Rename": CLEAN.replace("category", "time"),
     "no user column": CLEAN.replace("user", "who"),
     "no lon column": CLEAN.replace("lon", "x"),

@@ -11,7 +11,7 @@ import nextplace
 from nextplace import NextplaceError
 from nextplace.log import Log
 from nextplace.readers import parse_time, read_later, zone_at
-from nextplace.readers.zones import offsets
+from nextplace.readers.times.zones import zone_offsets
 
 CLOCK = datetime(2024, 5, 13, 18, 30)
 INSTANT = CLOCK.replace(tzinfo=UTC)
@@ -73,7 +73,7 @@ def test_day_and_month_are_never_guessed():
     assert months("01/02/2024", "03/13/2024") == [1, 3]
     assert months("01/02/2024", day_first=True) == [2]
     assert months("01/02/2024", day_first=False) == [1]
-    with pytest.raises(NextplaceError, match=r"'01/02/2024' could have .*--day-first or --month-first"):
+    with pytest.raises(NextplaceError, match=r"'01/02/2024' could have .*day_first=True or day_first=False"):
         months("01/01/2024", "01/02/2024")
     with pytest.raises(NextplaceError, match="has the day first, but"):
         months("13/02/2024", "02/13/2024")
@@ -140,7 +140,7 @@ def test_offsets_agree_with_the_standard_library_around_clock_changes():
         else datetime.fromtimestamp(s, UTC).replace(tzinfo=zones[z])
         for s, is_instant, z in zip(seconds.tolist(), zoned, zone, strict=True)
     ]
-    assert offsets(seconds, zoned, zone, zones).tolist() == [
+    assert zone_offsets(seconds, zoned, zone, zones).tolist() == [
         t.utcoffset() / timedelta(minutes=1) for t in expected
     ]
 

@@ -47,10 +47,10 @@ def test_utc_inside_another_word_is_no_zone():
 @pytest.mark.parametrize(
     ("table", "message", "cure"),
     [
-        (["date,hour", "2024-07-01,18", "2024-07-01,9"], "--column time=hour", {"time": "hour"}),
-        (["date,hour", "2024-07-01,18", "2024-07-01,9"], "--column time= ", {"time": ""}),
+        (["date,hour", "2024-07-01,18", "2024-07-01,9"], "columns={'time': 'hour'}", {"time": "hour"}),
+        (["date,hour", "2024-07-01,18", "2024-07-01,9"], "columns={'time': ''}", {"time": ""}),
         (["time,lat,lon,tzOffset", "2024-07-01,40.7,-74,240"], "opposite sign", {"utc_offset_minutes": ""}),
-        (["time,tz", "2024-07-01,CST"], "utc_offset_minutes= ", {"utc_offset_minutes": ""}),
+        (["time,tz", "2024-07-01,CST"], "'utc_offset_minutes': ''", {"utc_offset_minutes": ""}),
         (["time,lat,lon", "2024-07-01,-74,40.7"], "swapped", {"lat": "lon", "lon": "lat"}),
         (["time,geom", '2024-07-01,"[40.7, -74]"'], "longitude first", {"point": "geom"}),
     ],
@@ -89,7 +89,7 @@ def test_a_persons_name_does_not_name_a_place():
 
 
 def test_what_pandas_makes_of_a_table():
-    rows = pd.DataFrame({"user": [1, 2], "place": "p", "time": ["2024-07-01 09:30", "2024-07-01 12:00"]})
+    rows = pd.DataFrame({"user": ["1", "2"], "place": "p", "time": ["2024-07-01 09:30", "2024-07-01 12:00"]})
     apart = rows.assign(date="2024-07-01", time=pd.to_timedelta(["09:30:00", "12:00:00"]))
     for source in (io.StringIO(rows.to_json()), apart):
         pd.testing.assert_frame_equal(nextplace.read(source).to_frame(), nextplace.read(rows).to_frame())

@@ -12,6 +12,7 @@ import numpy as np
 from nextplace.data.checkins import Checkins
 from nextplace.errors import NextplaceError, require
 from nextplace.util.arrays import Bools, Floats
+from nextplace.util.terminal import printable
 
 OUTSIDE = "outside the area"
 LARGEST_AREA_BYTES = 64 << 20
@@ -24,6 +25,21 @@ def cut(
 
     Edges count as inside. A box whose west is greater than its east crosses the date line. Users without a
     check-in left are dropped, with their friendships.
+
+    Args:
+        checkins: The log, as `nextplace.read` gives it.
+        box: Four numbers in degrees, or the same as text with commas.
+        within: The path of a GeoJSON file. It needs the `papers` extra.
+
+    Returns:
+        A smaller `Checkins`, whose `dropped` counts the rows outside the area.
+
+    >>> import nextplace
+    >>> from nextplace.cities import cut
+    >>> city = nextplace.simulate(users=5, places=20, checkins=100)
+    >>> north = cut(city, box=(48.2, 16, 49, 17))
+    >>> len(north) + north.dropped["outside the area"]
+    100
     """
     lat, lon = checkins.places.lat, checkins.places.lon
     inside = ~np.isnan(lat)
@@ -58,7 +74,9 @@ def _in_box(box: str | Sequence[float], lat: Floats, lon: Floats) -> Bools:
 def _in_polygons(path: Path, lat: Floats, lon: Floats) -> Bools:
     shapely = require("shapely", "papers")
     if path.stat().st_size > LARGEST_AREA_BYTES:
-        raise NextplaceError(f"{path} is over {LARGEST_AREA_BYTES >> 20} MB. Simplify its polygons.")
+        raise NextplaceError(
+            f"{printable(path)} is over {LARGEST_AREA_BYTES >> 20} MB. Simplify its polygons."
+        )
     try:
         polygons = [shapely.geometry.shape(each) for each in _polygons(json.loads(path.read_bytes()))]
     except (
@@ -69,13 +87,15 @@ def _in_polygons(path: Path, lat: Floats, lon: Floats) -> Bools:
         RecursionError,
         shapely.errors.ShapelyError,
     ) as error:
-        raise NextplaceError(f"Cannot read {path} as GeoJSON: {error}.") from None
+        raise NextplaceError(f"Cannot read {printable(path)} as GeoJSON: {error}.") from None
     if not polygons:
-        raise NextplaceError(f"{path} holds no Polygon or MultiPolygon. Give the outline of an area.")
+        raise NextplaceError(
+            f"{printable(path)} holds no Polygon or MultiPolygon. Give the outline of an area."
+        )
     west, south, east, north = shapely.total_bounds(polygons)
     if max(-south, north) > 90 or max(-west, east) > 180:
         raise NextplaceError(
-            f"The positions in {path} are not [longitude, latitude] in degrees. Save it as WGS 84."
+            f"The positions in {printable(path)} are not [longitude, latitude] in degrees. Save it as WGS 84."
         )
     area = shapely.union_all(shapely.make_valid(polygons))
     shapely.prepare(area)

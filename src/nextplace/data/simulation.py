@@ -10,7 +10,7 @@ from nextplace.errors import NextplaceError
 from nextplace.util.arrays import Floats, Ints
 
 
-class Category(NamedTuple):
+class PlaceType(NamedTuple):
     name: str
     share: float  # of the city's places
     hour: float  # when people come, on the local clock
@@ -21,14 +21,14 @@ class Category(NamedTuple):
 
 
 CATEGORIES = (
-    Category("Home", 0.20, 21.5, 1.0, 1.6, 1.8, False),
-    Category("Office", 0.10, 9.0, 0.5, 2.2, 0.05, True),
-    Category("Cafe", 0.14, 8.0, 0.5, 1.0, 0.8, False),
-    Category("Restaurant", 0.20, 12.7, 0.6, 1.3, 1.1, True),
-    Category("Gym", 0.05, 18.0, 0.5, 0.7, 0.3, True),
-    Category("Shop", 0.14, 16.5, 1.6, 0.4, 1.4, False),
-    Category("Bar", 0.11, 20.0, 0.9, 0.4, 1.3, False),
-    Category("Park", 0.06, 14.5, 1.5, 0.1, 1.2, False),
+    PlaceType("Home", 0.20, 21.5, 1.0, 1.6, 1.8, False),
+    PlaceType("Office", 0.10, 9.0, 0.5, 2.2, 0.05, True),
+    PlaceType("Cafe", 0.14, 8.0, 0.5, 1.0, 0.8, False),
+    PlaceType("Restaurant", 0.20, 12.7, 0.6, 1.3, 1.1, True),
+    PlaceType("Gym", 0.05, 18.0, 0.5, 0.7, 0.3, True),
+    PlaceType("Shop", 0.14, 16.5, 1.6, 0.4, 1.4, False),
+    PlaceType("Bar", 0.11, 20.0, 0.9, 0.4, 1.3, False),
+    PlaceType("Park", 0.06, 14.5, 1.5, 0.1, 1.2, False),
 )
 HOME, OFFICE = 0, 1
 CENTRE = (48.2, 16.37)
@@ -44,6 +44,19 @@ def simulate(users: int = 300, places: int = 1500, checkins: int = 30_000, seed:
     """A seeded log of exactly this many check-ins, by at most this many users at this many places.
 
     Activity and popularity have long tails, as in real logs.
+
+    Args:
+        users: How many people live in the city.
+        places: How many places it has; at least 20.
+        checkins: How many check-ins to make.
+        seed: The same seed gives the same log.
+
+    Returns:
+        `Checkins` with positions, categories, names and friendships.
+
+    >>> import nextplace
+    >>> nextplace.simulate(users=5, places=20, checkins=100)
+    <Checkins: 100 check-ins, 5 users, ... places, 10 friendships>
     """
     for name, size, least in (("users", users, 1), ("places", places, 20), ("checkins", checkins, 1)):
         if not least <= size <= MAX_SIZE:
@@ -142,9 +155,9 @@ def _choose_places(
 
     fixed = category <= OFFICE
     habit = np.where(fixed, 0, random.choice(3, len(user), p=[0.65, 0.25, 0.1]))
-    mood = np.where(fixed, 1, random.random(len(user)))
+    draw = np.where(fixed, 1, random.random(len(user)))
     place = haunts[habit, user, category]
-    joins, explores = mood < JOIN_FRIEND, (mood >= JOIN_FRIEND) & (mood < JOIN_FRIEND + EXPLORE)
+    joins, explores = draw < JOIN_FRIEND, (draw >= JOIN_FRIEND) & (draw < JOIN_FRIEND + EXPLORE)
     place[joins] = haunts[0, friend_of(user[joins]), category[joins]]
     local = random.random(explores.sum()) < 0.7
     district = np.where(local, base[user[explores], category[explores]], city.central(len(local)))

@@ -1,11 +1,11 @@
-"""Files and tables -> Checkins."""
+"""Files and tables -> Checkins, in one pass: formats/ -> columns/ -> times/ -> gps/."""
 
 from nextplace.readers.api import inspect, read, read_later, read_place_ids
-from nextplace.readers.cells import as_id
-from nextplace.readers.delimited import unguarded
+from nextplace.readers.formats.delimited import unguarded
 from nextplace.readers.inspection import Inspection
-from nextplace.readers.times import parse_time
-from nextplace.readers.zones import zone_at, zone_named, zones_at
+from nextplace.readers.times.parsing import parse_time
+from nextplace.readers.times.zones import zone_at, zone_named, zones_at
+from nextplace.readers.values import as_id
 
 __all__ = [
     "Inspection",

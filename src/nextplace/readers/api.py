@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 from nextplace.data.checkins import Checkins
 from nextplace.errors import NextplaceError
-from nextplace.readers.assembly import Assembly
-from nextplace.readers.cells import as_id
-from nextplace.readers.columns import candidates, plain
-from nextplace.readers.files import files_in, utf8
+from nextplace.readers import pipeline
+from nextplace.readers.columns.lists import place_rows
+from nextplace.readers.formats.files import files_in, utf8
+from nextplace.readers.formats.memory import from_memory
+from nextplace.readers.formats.sources import tables_in
 from nextplace.readers.inspection import Inspection
-from nextplace.readers.lists import place_rows
-from nextplace.readers.options import Options
-from nextplace.readers.sources import tables_in
-from nextplace.readers.table import from_memory
+from nextplace.readers.options import ReadOptions
+from nextplace.readers.roles import candidates, normalised
+from nextplace.readers.values import as_id
 from nextplace.util.progress import notice, progress
 
 if TYPE_CHECKING:
@@ -42,10 +42,17 @@ def read(
         timezone: The zone of times that have none. Without it they are local clock times.
         day_first: How to read dates such as 01/02/2024, if the data cannot settle it.
         strict: Stop at any unreadable row, instead of dropping up to 1% of rows.
+
+    Returns:
+        The `Checkins`, in time order.
+
+    >>> import nextplace
+    >>> nextplace.read([{"who": "ann", "place": "cafe", "time": "2024-05-03 18:30"}], columns={"user": "who"})
+    <Checkins: 1 check-ins, 1 users, 1 places, 0 friendships>
     """
-    options = Options(columns or {}, timezone, day_first, strict=strict)
+    options = ReadOptions(columns or {}, timezone, day_first, strict=strict)
     with progress("Reading"):
-        return _read(Assembly(options), source, friends, places)
+        return _read(source, friends, places, options)
 
 
 def read_later(
@@ -69,7 +76,7 @@ def read_later(
     if strict and isinstance(source, list):  # it may come from the network, so text in it is never a path
         source = from_memory(source, "the check-ins")
     before = remembered or {}
-    options = Options(
+    options = ReadOptions(
         columns or {},
         timezone or before.get("timezone"),
         before.get("day_first") if day_first is None else day_first,
@@ -77,7 +84,7 @@ def read_later(
         one_person=one_person,
         strict=strict,
     )
-    return _read(Assembly(options, log), source, friends, places)
+    return _read(source, friends, places, options, log)
 
 
 def inspect(
@@ -89,13 +96,27 @@ def inspect(
     timezone: str | None = None,
     day_first: bool | None = None,
 ) -> Inspection:
-    """Read as `read` does, and tell what was understood and what was dropped."""
+    """Read as `read` does, and tell what was understood and what was dropped.
+
+    Args:
+        source: As for `read`, like all the other arguments.
+
+    Returns:
+        An `Inspection`, to print or to turn into a dict.
+
+    >>> import nextplace
+    >>> visits = nextplace.simulate(users=5, places=20, checkins=100).to_frame()
+    >>> print(nextplace.inspect(visits))
+    File         the check-ins (DataFrame; 100 rows)
+    ...
+    Dropped      0 rows in all
+    """
     if isinstance(source, Checkins):
         return Inspection(read(source, friends, places=places))
-    assembly = Assembly(Options(columns or {}, timezone, day_first))
+    options = ReadOptions(columns or {}, timezone, day_first, locate_duplicates=True)
     with progress("Reading"):
-        checkins = assembly.read(source, friends, places, find_duplicates=True)
-    return Inspection(checkins, assembly.accounts + assembly.others, assembly.local_times, assembly.notes)
+        checkins, audit = pipeline.run(source, friends, places, options)
+    return Inspection(checkins, audit.visits + audit.lists, audit.local_times, audit.notes)
 
 
 def read_place_ids(source: Any) -> list[str]:
@@ -106,7 +127,7 @@ def read_place_ids(source: Any) -> list[str]:
         lines = list(filter(None, lines))
         if file.is_binary or (lines and _opens_table(lines[0])):
             for table in tables_in(file, ["id"], file.name):
-                ids += place_rows(table, Options())["place"].to_pylist()
+                ids += place_rows(table, ReadOptions())["place"].to_pylist()
         else:
             ids += [line[1:-1] if line[0] == line[-1] == '"' else line for line in lines]
     return list(dict.fromkeys(ids))
@@ -114,18 +135,18 @@ def read_place_ids(source: Any) -> list[str]:
 
 def _opens_table(line: str) -> bool:
     names = re.split(r"[,;\t|]", line)
-    return line[0] in "[{" or "id" in map(plain, names) or "place" in candidates(names)
+    return line[0] in "[{" or "id" in map(normalised, names) or "place" in candidates(names)
 
 
-def _read(assembly: Assembly, source: Any, friends: Any, places: Any) -> Checkins:
+def _read(source: Any, friends: Any, places: Any, options: ReadOptions, log: "Log | None" = None) -> Checkins:
     if isinstance(source, Checkins):
         if friends is not None or places is not None:
             raise NextplaceError(
                 "These check-ins are already read. Give friends and places when reading them."
             )
         return source
-    checkins = assembly.read(source, friends, places)
-    if not assembly.options.strict:
-        for message in assembly.warnings():
+    checkins, audit = pipeline.run(source, friends, places, options, log)
+    if not options.strict:
+        for message in audit.warnings():
             notice("%s", message)
     return checkins

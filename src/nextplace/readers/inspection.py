@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from nextplace.data.checkins import Checkins
-from nextplace.readers.account import Account, Tally
+from nextplace.errors import spelled
+from nextplace.readers.audit import RowCount, TableAudit
 from nextplace.util.terminal import printable
 
 _FILES_SHOWN = 10
@@ -15,14 +16,34 @@ _FILES_SHOWN = 10
 
 @dataclass(frozen=True, repr=False)
 class Inspection:
-    """Print it, or take `to_dict()` for JSON."""
+    """What `inspect` found. Print it, or take `to_dict()` for JSON.
+
+    Attributes:
+        checkins: The log, as `read` gives it.
+        files: For each table, its format, its columns' roles and the rows that were dropped.
+        local_times: How many rows took their local time from each source.
+        notes: What else is worth knowing.
+
+    >>> import nextplace
+    >>> len(nextplace.inspect(nextplace.simulate(users=5, places=20, checkins=100)).checkins)
+    100
+    """
 
     checkins: Checkins
-    files: list[Account] = field(default_factory=list)
+    files: list[TableAudit] = field(default_factory=list)
     local_times: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
+        """The findings as plain values.
+
+        Returns:
+            What `nextplace inspect --json` prints.
+
+        >>> import nextplace
+        >>> nextplace.inspect(nextplace.simulate(users=5, places=20, checkins=100)).to_dict()["checkins"]
+        100
+        """
         log = self.checkins
         per_user = np.bincount(log.user_code)
         per_user = per_user[per_user > 0]
@@ -52,17 +73,18 @@ class Inspection:
             "dropped": dict(log.dropped),
             "local_times": self.local_times,
             "notes": self.notes,
-            "files": [asdict(account) for account in self.files],
+            "files": [asdict(audit) for audit in self.files],
         }
 
     def __repr__(self) -> str:
         return "\n".join(printable(f"{label:<13}{text}".rstrip()) for label, text in self._lines())
 
     def _lines(self) -> Iterator[tuple[str, str]]:
-        for account in self.files[:_FILES_SHOWN]:
-            yield from _account_lines(account)
+        for audit in self.files[:_FILES_SHOWN]:
+            yield from _table_lines(audit)
         if len(self.files) > _FILES_SHOWN:
-            yield "", f"... and {len(self.files) - _FILES_SHOWN} more files, which --json lists."
+            whole = spelled("to_dict()", "--json")
+            yield "", f"... and {len(self.files) - _FILES_SHOWN} more files, which {whole} lists."
         facts = self.to_dict()
         each = facts["checkins_per_user"]
         yield "Check-ins", "{checkins:,} by {users:,} users at {places:,} places".format_map(facts)
@@ -79,19 +101,19 @@ class Inspection:
             yield "Note", note
 
 
-def _account_lines(account: Account) -> Iterator[tuple[str, str]]:
-    def tallied(reason: str, tally: Tally) -> str:
-        more = ", ..." * (tally.count > len(tally.example_rows))
-        rows = f"row{'s' * (tally.count > 1)} {', '.join(map(str, tally.example_rows))}{more}"
-        return f"{tally.count:,}: {reason} ({rows})"
+def _table_lines(audit: TableAudit) -> Iterator[tuple[str, str]]:
+    def counted(reason: str, rows: RowCount) -> str:
+        more = ", ..." * (rows.count > len(rows.example_rows))
+        examples = f"row{'s' * (rows.count > 1)} {', '.join(map(str, rows.example_rows))}{more}"
+        return f"{rows.count:,}: {reason} ({examples})"
 
-    yield "File", f"{account.source} ({account.format}; {account.rows:,} rows)"
-    yield "Layout", account.layout
-    names = [role if role == name else f"{role}={name}" for role, name in account.columns.items()]
+    yield "File", f"{audit.source} ({audit.format}; {audit.rows:,} rows)"
+    yield "Layout", audit.layout
+    names = [role if role == name else f"{role}={name}" for role, name in audit.columns.items()]
     yield "Columns", ", ".join(names)
-    if account.times:
-        yield "Times", account.times
-    yield from (("Dropped", tallied(*each)) for each in account.dropped.items())
-    yield from (("Kept", tallied(*each)) for each in account.kept.items())
-    yield from (("Note", note) for note in account.notes)
+    if audit.times:
+        yield "Times", audit.times
+    yield from (("Dropped", counted(*each)) for each in audit.dropped.items())
+    yield from (("Kept", counted(*each)) for each in audit.kept.items())
+    yield from (("Note", note) for note in audit.notes)
     yield "", ""

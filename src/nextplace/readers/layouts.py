@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from nextplace.readers.columns import plain
+from nextplace.readers.roles import normalised
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ _MARKS = [(frozenset(marks.split()), layout) for marks, layout in _BY_HEADER]
 
 
 def by_header(names: Sequence[str]) -> Layout:
-    present = {plain(name) for name in names}
+    present = {normalised(name) for name in names}
     typed = any(name.endswith(":token") for name in names)
     return next((layout for marks, layout in _MARKS if marks <= present), RECBOLE if typed else TABLE)
 

@@ -12,7 +12,7 @@ FREE_EXPANSION_BYTES = 64 << 20
 DOWNLOAD_BYTES = 1 << 30
 
 
-class Allowance:
+class UnpackBudget:
     """How many bytes a file may unpack to, over all its members and layers."""
 
     def __init__(self, source: str, packed_bytes: int) -> None:

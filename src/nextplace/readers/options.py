@@ -4,28 +4,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from nextplace.errors import NextplaceError
-from nextplace.readers.columns import ROLES
-from nextplace.readers.zones import zone_named
+from nextplace.errors import NextplaceError, spelled
+from nextplace.readers.roles import ROLES
 
 
 @dataclass(frozen=True)
-class Options:
+class ReadOptions:
     columns: Mapping[str, str] = field(default_factory=dict)  # role -> name; "" says that there is none
     timezone: str | None = None
     day_first: bool | None = None
     inherited: Mapping[str, str] = field(default_factory=dict)  # like `columns`, where the names exist
     one_person: bool = False
     strict: bool = False
+    locate_duplicates: bool = False  # find their row numbers too, which costs another pass
 
     def __post_init__(self) -> None:
         for role in self.columns:
             if role not in ROLES:
-                raise NextplaceError(
-                    f"--column takes ROLE=NAME, and {role!r} is not a role. The roles are {', '.join(ROLES)}."
-                )
-        if self.timezone is not None:
-            zone_named(self.timezone)
+                form = spelled("columns= takes {ROLE: NAME}", "--column takes ROLE=NAME")
+                raise NextplaceError(f"{form}, and {role!r} is not a role. The roles are {', '.join(ROLES)}.")
 
     @property
     def names(self) -> list[str]:

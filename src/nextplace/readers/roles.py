@@ -1,13 +1,13 @@
-"""Which column holds what."""
+"""The roles that a column can have, and the names that each goes by."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 
-from nextplace.errors import NextplaceError
-from nextplace.readers.account import shown
+from nextplace.errors import NextplaceError, spelled
+from nextplace.readers.audit import shown
 
-# Names are compared by `plain`. Those after the bar count only when none before it is present.
+# Names are compared by `normalised`. Those after the bar count only when none before it is present.
 _SPELLINGS = {
     "user": "user userid uid person personid customer customerid visitor visitorid member memberid usrid "
     "userid1 user1 usera | username deviceid device clientid accountid individualid participantid",
@@ -28,7 +28,7 @@ _SPELLINGS = {
     "timezoneoffsetminutes | timezone tz tzname timezonename timezoneid",
     "session": "session sessionid | trajectoryid trajid trailid",
     "split": "split",
-    "end": "finishedat endedat endtime leavingdatetime departuretime leftat",
+    "end": "finishedat endedat endtime leavingdatetime departuretime leftat | end",
     "friend": "friend friendid userid2 user2 userb",
 }
 ROLES = tuple(_SPELLINGS)
@@ -41,7 +41,7 @@ _MEANING = {
 
 
 @lru_cache(maxsize=4096)
-def plain(name: str) -> str:
+def normalised(name: str) -> str:
     """A column's name without case, punctuation, a RecBole type, or a unit or zone in brackets."""
     aside = r":(token|float)(_seq)?$|[(\[](°|deg|degrees|(utc|gmt) ?([-+][\d:]+)?)[)\]]$"
     bare = re.sub(aside, "", name.strip().casefold())
@@ -50,15 +50,15 @@ def plain(name: str) -> str:
 
 def recognised(names: Iterable[str], named: Collection[str] = ()) -> int:
     """How many of these names mean something, counting those that the caller `named`."""
-    known = {plain(name) for name in named}
-    return sum(name in _MEANING or name in known for name in {plain(name[:100]) for name in names})
+    known = {normalised(name) for name in named}
+    return sum(name in _MEANING or name in known for name in {normalised(name[:100]) for name in names})
 
 
 def candidates(names: Sequence[str]) -> dict[str, list[int]]:
     """For each role, the positions of the columns that have the best claim to it."""
     claims: dict[str, dict[int, list[int]]] = {}
     for position, name in enumerate(names):
-        if meaning := _MEANING.get(plain(name)):
+        if meaning := _MEANING.get(normalised(name)):
             claims.setdefault(meaning[0], {}).setdefault(meaning[1], []).append(position)
     return {role: tiers[min(tiers)] for role, tiers in claims.items()}
 
@@ -67,8 +67,8 @@ def assign(
     names: Sequence[str], roles: Collection[str], given: Mapping[str, str], implied: Mapping[str, str]
 ) -> dict[str, int]:
     """The position of each role's column. `given` names must exist; `implied` ones count where they do."""
-    present = {plain(name) for name in names} | {""}
-    stated = {role: name for role, name in implied.items() if plain(name) in present} | dict(given)
+    present = {normalised(name) for name in names} | {""}
+    stated = {role: name for role, name in implied.items() if normalised(name) in present} | dict(given)
     found = {role: _named(names, str(name)) for role, name in stated.items() if role in roles and name != ""}
     taken = {position for positions in found.values() for position in positions}
     free = ["" if position in taken else name for position, name in enumerate(names)]
@@ -78,12 +78,23 @@ def assign(
     for role, positions in found.items():
         if len(positions) > 1:
             rivals = [names[position] for position in positions]
-            cure = f"Choose one, as in --column {role}={shown(rivals[0])}."
+            cure = f"Choose one, as in {naming({role: rivals[0]})}."
             raise NextplaceError(
                 f"the columns {' and '.join(map(shown, rivals))} could each be the {role}. "
                 + (cure if len(set(rivals)) == len(rivals) else "Rename or remove one.")
             )
     return {role: positions[0] for role, positions in found.items()}
+
+
+def naming(columns: Mapping[str, str]) -> str:
+    """The option that gives columns these roles, as the caller would type it."""
+    quoted = {
+        role: name if name.isidentifier() or not name else shown(name) for role, name in columns.items()
+    }
+    return spelled(
+        "columns={" + ", ".join(f"{role!r}: {shown(name)}" for role, name in columns.items()) + "}",
+        " ".join(f"--column {role}={name}" for role, name in quoted.items()),
+    )
 
 
 def listing(names: Sequence[str]) -> str:
@@ -92,7 +103,9 @@ def listing(names: Sequence[str]) -> str:
 
 def _named(names: Sequence[str], wanted: str) -> list[int]:
     exact = [position for position, name in enumerate(names) if name == wanted]
-    positions = exact or [position for position, name in enumerate(names) if plain(name) == plain(wanted)]
+    positions = exact or [
+        position for position, name in enumerate(names) if normalised(name) == normalised(wanted)
+    ]
     if not positions:
         raise NextplaceError(f"it has no column {shown(wanted)}. {listing(names)}")
     return positions

@@ -8,18 +8,21 @@ import pandas as pd
 
 from nextplace.data.checkins import time_order
 from nextplace.data.places import numbered
-from nextplace.readers.cells import positions_in
+from nextplace.readers.audit import Audit
 from nextplace.readers.rows import Rows
-from nextplace.readers.zones import fixed_zone, offsets, zone_at, zone_named, zones_at
+from nextplace.readers.times.zones import fixed_zone, zone_at, zone_named, zone_offsets, zones_at
+from nextplace.readers.values import positions_in
 from nextplace.util.arrays import UNKNOWN, Floats, Ints
 
 if TYPE_CHECKING:
     from nextplace.log import Log
 
 
-def localise(rows: Rows, listed: Rows | None, log: "Log | None", timezone: str | None) -> dict[str, int]:
-    """Set `time` to UTC and fill `utc_offset_minutes`. Returns how many rows each source of zones served."""
-    offset = rows["utc_offset_minutes"].copy()
+def localise(rows: Rows, listed: Rows | None, log: "Log | None", timezone: str | None, audit: Audit) -> Rows:
+    """The rows with `time` in UTC, `utc_offset_minutes` filled, and any `end` as a `duration`."""
+    rows = dict(rows)
+    zoned, offset = rows.pop("zoned"), rows["utc_offset_minutes"].copy()
+    end_offset = offset.copy() if "end" in rows else offset
     open_rows = np.isnan(offset)
     sources = {"the file's own offsets": int((~open_rows).sum())}
     if open_rows.any():
@@ -30,10 +33,17 @@ def localise(rows: Rows, listed: Rows | None, log: "Log | None", timezone: str |
         sources["the time zone of the position"] = int((open_rows & located).sum())
         if not located.all():
             sources[_fill(zone, zones, rows, log, timezone)] = int((open_rows & ~located).sum())
-        offset[open_rows] = offsets(rows["time"], rows["zoned"], zone, zones)[open_rows]
+        offset[open_rows] = zone_offsets(rows["time"], zoned, zone, zones)[open_rows]
+        if "end" in rows:  # the clocks may change during a stay
+            end = np.nan_to_num(rows["end"]).astype(np.int64)
+            end_offset[open_rows] = zone_offsets(end, np.zeros_like(zoned), zone, zones)[open_rows]
+    audit.local_times = {source: count for source, count in sources.items() if count}
     rows["utc_offset_minutes"] = offset.astype(np.int16)
-    rows["time"] = rows["time"] - np.where(rows["zoned"], 0, 60 * offset.astype(np.int64))
-    return {source: count for source, count in sources.items() if count}
+    rows["time"] = rows["time"] - np.where(zoned, 0, 60 * offset.astype(np.int64))
+    if "end" in rows:
+        seconds = rows.pop("end") - np.where(rows.pop("end_zoned") == 1, 0, 60 * end_offset) - rows["time"]
+        rows["duration"] = np.where((seconds >= 0) & (seconds < 2**31), seconds, UNKNOWN).astype(np.int32)
+    return rows
 
 
 def _positions(rows: Rows, listed: Rows | None, log: "Log | None") -> tuple[Floats, Floats]:

@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from nextplace.readers import layouts
-from nextplace.readers.account import Account
-from nextplace.readers.cells import matches
-from nextplace.readers.header import HEAD_ROWS, Header, find_header
+from nextplace.readers.audit import TableAudit
+from nextplace.readers.formats.header import HEAD_ROWS, Header, find_header
+from nextplace.readers.formats.table import RawTable, check_width
 from nextplace.readers.limits import ROW_BYTES
-from nextplace.readers.table import Table, check_width
+from nextplace.readers.values import matches
 from nextplace.util.writing import formula_like
 
 _SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
@@ -25,21 +25,21 @@ _FREE_CELLS = 10_000_000  # a blank line costs a cell in every column
 _OPEN_QUOTE = 'a quotation mark opens a field and is not closed. Close it, or write it as "" inside quotes.'
 
 
-def read_delimited(data: bytes, source: str, encoding: str, named: Collection[str]) -> Table:
+def read_delimited(data: bytes, source: str, encoding: str, named: Collection[str]) -> RawTable:
     head = data[:_HEAD_BYTES].splitlines(keepends=True)
     found = {separator: _header(head, separator, named) for separator in _SEPARATORS}
     if any(len(found[separator][0].names) > 1 for separator in found if separator != " "):
         del found[" "]
     separator = max(found, key=lambda each: found[each][0].evidence)
     header, lines = found[separator]
-    account = Account(source, f"text with {_SEPARATORS[separator]}, {encoding}")
+    audit = TableAudit(source, f"text with {_SEPARATORS[separator]}, {encoding}")
     if not header.names:
-        raise account.error("it is empty.")
+        raise audit.error("it is empty.")
     if b"\0" in b"".join(head[: lines or 1]):
-        raise account.error("it is not a table, or is UTF-16 with no byte-order mark. Save it as UTF-8 CSV.")
-    check_width(len(header.names), account)
+        raise audit.error("it is not a table, or is UTF-16 with no byte-order mark. Save it as UTF-8 CSV.")
+    check_width(len(header.names), audit)
     if len(header.names) * max(data.count(b"\n"), data.count(b"\r")) > 2 * len(data) + _FREE_CELLS:
-        raise account.error("most of its lines are blank or cut short. Remove them.")
+        raise audit.error("most of its lines are blank or cut short. Remove them.")
     start = sum(map(len, head[:lines]))
     body = memoryview(data)[start:]
     quoted = b'"' in data and not (header.layout is not layouts.TABLE and not head[lines].startswith(b'"'))
@@ -48,12 +48,12 @@ def read_delimited(data: bytes, source: str, encoding: str, named: Collection[st
             re.sub(rb'("[^"]*")|(?<=,) +(?=")', rb"\1", data[start:])
         )  # Arrow cannot skip the spaces
 
-    cells, rows = _parse(body, header, separator, quoted, account)
+    cells, rows = _parse(body, header, separator, quoted, audit)
     if quoted and len(rows) and _ends_in_open_quote(data, separator):
-        raise account.error(_OPEN_QUOTE, rows[-1])
+        raise audit.error(_OPEN_QUOTE, rows[-1])
     if b"'" in data:
         cells = [unguarded(column) for column in cells]
-    return Table(account, header.names, cells, rows, header.layout, from_text=True)
+    return RawTable(audit, header.names, cells, rows, header.layout, from_text=True)
 
 
 def _header(head: list[bytes], separator: str, named: Collection[str]) -> tuple[Header, int]:
@@ -69,9 +69,9 @@ def _header(head: list[bytes], separator: str, named: Collection[str]) -> tuple[
 
 
 def _parse(
-    body: Any, header: Header, separator: str, quoted: bool, account: Account
+    body: Any, header: Header, separator: str, quoted: bool, audit: TableAudit
 ) -> tuple[list[Any], Any]:
-    """The columns, and each row's number. Rows of the wrong width go to the account."""
+    """The columns, and each row's number. Rows of the wrong width go to the audit."""
     width = len(header.names)
     keys = [str(position) for position in range(width)]
     swallowed = rf"[\r\n]([^\r\n{separator}]*[{separator}]){{{max(width - 1, 1)}}}"
@@ -109,7 +109,7 @@ def _parse(
                 ),
             ).columns
     except pa.ArrowInvalid:
-        raise account.error(
+        raise audit.error(
             f"a row is longer than {ROW_BYTES:,} bytes, which is the limit. Is a quotation mark unclosed?"
         ) from None
 
@@ -119,13 +119,13 @@ def _parse(
     for column in cells if quoted else ():
         unclosed += (rows[matches(column.fill_null(""), swallowed)][:1] - header.start).tolist()
     if unclosed:
-        raise account.error(_OPEN_QUOTE, header.start + min(unclosed))
-    account.rows += len(aside)
-    account.drop("blank row", numbers[aside[: len(blank)] - 1])
+        raise audit.error(_OPEN_QUOTE, header.start + min(unclosed))
+    audit.rows += len(aside)
+    audit.drop("blank row", numbers[aside[: len(blank)] - 1])
     if ragged:
         wrong = numbers[aside[len(blank) :] - 1]
-        account.drop("wrong number of fields", wrong)
-        account.blame(wrong, f"it has {widths[0]} field{'s' * (widths[0] != 1)} where others have {width}.")
+        audit.drop("wrong number of fields", wrong)
+        audit.blame(wrong, f"it has {widths[0]} field{'s' * (widths[0] != 1)} where others have {width}.")
     return cells, rows
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextplace.errors import NextplaceError
-from nextplace.readers.account import shown
-from nextplace.readers.cells import Column, as_text, matches, numbers, rewritten, texts
+from nextplace.errors import NextplaceError, spelled
+from nextplace.readers.audit import shown
+from nextplace.readers.values import Cells, as_text, matches, numbers, rewritten, texts
 from nextplace.util.arrays import Bools, Floats
 
 ADVICE = "Write times like 2024-05-03 18:30 or 2024-05-03T18:30:00Z, or as seconds since 1970."
@@ -40,9 +40,10 @@ class Times(NamedTuple):
     seconds: Floats  # since 1970: in UTC where `zoned`, else on the local clock; NaN where unreadable
     zoned: Bools
     offset: Floats  # the time's own minutes from UTC, or 0
+    day_first: bool | None = None  # if the caller or the dates have settled it
 
 
-def parse_times(column: Column, day_first: bool | None) -> Times:
+def parse_times(column: Cells, day_first: bool | None) -> Times:
     if pa.types.is_timestamp(column.type):
         times = _typed(column)
     else:
@@ -51,16 +52,16 @@ def parse_times(column: Column, day_first: bool | None) -> Times:
             _batch(text[start : start + _BATCH_ROWS]) for start in range(0, len(text) or 1, _BATCH_ROWS)
         ]
         by_day, by_month, zoned, offset = np.concatenate(batches, axis=1)
-        times = Times(
-            _settled(by_day, by_month, day_first, text).copy(), zoned > 0, offset.astype(np.float32)
-        )
+        day_first = _day_comes_first(by_day, by_month, text) if day_first is None else day_first
+        seconds = by_month if day_first is False else by_day
+        times = Times(seconds.copy(), zoned > 0, offset.astype(np.float32), day_first)
     times.seconds[(times.seconds < _EARLIEST) | (times.seconds >= _LATEST)] = np.nan
     return times
 
 
 def parse_time(value: Any, day_first: bool | None = None) -> datetime:
     """One time, in any spelling that a file may use. It is naive if it names no zone."""
-    (seconds,), (zoned,), (offset,) = parse_times(pa.array([as_text(value)], pa.string()), day_first)
+    (seconds,), (zoned,), (offset,), _ = parse_times(pa.array([as_text(value)], pa.string()), day_first)
     if np.isnan(seconds):
         raise NextplaceError(f"Cannot read the time {shown(value)}. {ADVICE}")
     instant = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)
@@ -71,14 +72,14 @@ def parse_time(value: Any, day_first: bool | None = None) -> datetime:
     )
 
 
-def joined(date: Column, clock: Column) -> Column:
+def joined(date: Cells, clock: Cells) -> Cells:
     """Separate date and time columns as one. A time that has a date of its own keeps it."""
     if pa.types.is_duration(clock.type):  # as pandas reads an SQL TIME
         clock = pc.add(pa.scalar(0, pa.timestamp("s")), clock).cast(pa.time32("s"), safe=False)
     time = texts(clock)
-    for bare, spelled in ((r"^(\d\d?)$", r"\1:00"), (r"^(\d\d?)(\d\d)$", r"\1:\2")):  # 18, or 1830
+    for bare, full in ((r"^(\d\d?)$", r"\1:00"), (r"^(\d\d?)(\d\d)$", r"\1:\2")):  # 18, or 1830
         if matches(time, f"{bare}|^$").all():
-            time = pc.replace_substring_regex(time, bare, spelled)
+            time = pc.replace_substring_regex(time, bare, full)
     alone = matches(time, r"^\d\d?:\d\d")
     if not alone.any():
         return clock
@@ -95,8 +96,8 @@ def offset_minutes(text: str) -> float:
     return int(found[1] + "1") * (60 * hours + minutes) if hours <= 18 and minutes < 60 else np.nan
 
 
-def _typed(column: Column) -> Times:
-    def seconds(stamps: Column) -> Floats:
+def _typed(column: Cells) -> Times:
+    def seconds(stamps: Cells) -> Floats:
         values = np.asarray(stamps).astype("datetime64[s]")
         return np.where(np.isnat(values), np.nan, values.astype(np.int64))
 
@@ -105,7 +106,7 @@ def _typed(column: Column) -> Times:
     return Times(instants, np.full(len(column), zone is not None), np.nan_to_num(local - instants) // 60)
 
 
-def _batch(text: Column) -> Floats:
+def _batch(text: Cells) -> Floats:
     """Four rows: seconds if the day comes first, seconds if the month does, zoned, and offset."""
     text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
     parsed = np.zeros((4, len(text)))
@@ -136,11 +137,11 @@ def _batch(text: Column) -> Floats:
         found = pc.extract_regex(pc.ascii_lower(text.take(left)), f"^{spelling}$")
         fits = np.asarray(found.is_valid())
         if fits.any():
-            parsed[:, left[fits]], left = _spelled(found.filter(fits)), left[~fits]
+            parsed[:, left[fits]], left = _from_parts(found.filter(fits)), left[~fits]
     return parsed
 
 
-def _counted(text: Column) -> tuple[Floats, Bools]:
+def _counted(text: Cells) -> tuple[Floats, Bools]:
     """Epoch times in any unit, which their size tells apart, and spreadsheets' day numbers."""
     text = rewritten(text, r"^\d{1,3}([,.\pZ]\d{3}){3,}$", lambda digits: re.sub(r"\D", "", digits))
     if matches(text, r"^\d(\.\d{1,5})?E\+\d\d$").all():
@@ -152,7 +153,7 @@ def _counted(text: Column) -> tuple[Floats, Bools]:
     return np.where(epoch, np.floor(value / unit + 1e-6), np.round(days * 86_400)), epoch
 
 
-def _spelled(found: Column) -> list[Floats]:
+def _from_parts(found: Cells) -> list[Floats]:
     parts = dict(zip((each.name for each in found.type), found.flatten(), strict=True))
 
     def number(name: str) -> Floats:
@@ -180,14 +181,13 @@ def _spelled(found: Column) -> list[Floats]:
     return [*[seconds(number("day"), number("month"))] * 2, zoned, offset]
 
 
-def _settled(by_day: Floats, by_month: Floats, day_first: bool | None, text: Column) -> Floats:
-    """The reading that the caller chose, or else the only one that the dates allow."""
-    if day_first is not None:
-        return by_day if day_first else by_month
+def _day_comes_first(by_day: Floats, by_month: Floats, text: Cells) -> bool | None:
+    """The only order that the dates allow, or None if it makes no difference."""
     fits_day, fits_month = ~np.isnan(by_day), ~np.isnan(by_month)
     only_day, only_month = fits_day & ~fits_month, fits_month & ~fits_day
     both = fits_day & fits_month & (by_day != by_month)
-    cure = "Pass --day-first or --month-first (day_first= in Python), or write dates like 2024-05-03."
+    option = spelled("day_first=True or day_first=False", "--day-first or --month-first")
+    cure = f"Pass {option}, or write dates like 2024-05-03."
     if only_day.any() and only_month.any():
         day, month = (shown(text[int(only.argmax())]) for only in (only_day, only_month))
         raise NextplaceError(f"{day} has the day first, but {month} has the month first. {cure}")
@@ -195,10 +195,10 @@ def _settled(by_day: Floats, by_month: Floats, day_first: bool | None, text: Col
         raise NextplaceError(
             f"{shown(text[int(both.argmax())])} could have the day or the month first. {cure}"
         )
-    return by_month if only_month.any() else by_day
+    return bool(only_day.any()) if (only_day | only_month).any() else None
 
 
-def _each(text: Column, meaning: Any) -> Floats:
+def _each(text: Cells, meaning: Any) -> Floats:
     """`meaning` of each text, worked out once for each distinct one."""
     coded = text.dictionary_encode()
     meanings = np.array(list(map(meaning, coded.dictionary.to_pylist())), np.float64)

@@ -2,32 +2,33 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from nextplace.readers import layouts
-from nextplace.readers.binary import read_parquet, read_workbook
-from nextplace.readers.delimited import read_delimited
-from nextplace.readers.documents import LINE_SUFFIXES, read_json
-from nextplace.readers.files import File, files_in, utf8
-from nextplace.readers.table import Table, from_memory
+from nextplace.readers.formats.delimited import read_delimited
+from nextplace.readers.formats.files import InputFile, files_in, utf8
+from nextplace.readers.formats.json_files import LINE_SUFFIXES, read_json
+from nextplace.readers.formats.memory import from_memory
+from nextplace.readers.formats.parquet import read_parquet
+from nextplace.readers.formats.table import RawTable
+from nextplace.readers.formats.workbook import read_workbook
 
 
-def tables_in(source: Any, named: Collection[str], name: str) -> Iterator[Table]:
+def tables_in(source: Any, named: Collection[str], name: str) -> list[RawTable]:
     """The tables in a source or a list of them. Those in memory go by `name` in messages."""
+    if source is None:
+        return []
     if _is_list_of_sources(source):
-        for each in source:
-            yield from tables_in(each, named, name)
-    elif isinstance(source, Table):
-        yield source
-    elif isinstance(source, File):
-        yield from _tables(source, named)
-    elif isinstance(source, str | os.PathLike) or callable(getattr(type(source), "read", None)):
-        for file in files_in(source):
-            yield from _tables(file, named)
-    else:
-        yield from_memory(source, name)
+        return [table for each in source for table in tables_in(each, named, name)]
+    if isinstance(source, RawTable):
+        return [source]
+    if isinstance(source, InputFile):
+        return _tables(source, named)
+    if isinstance(source, str | os.PathLike) or callable(getattr(type(source), "read", None)):
+        return [table for file in files_in(source) for table in _tables(file, named)]
+    return [from_memory(source, name)]
 
 
 def with_companions(source: Any, friends: bool) -> Any:
@@ -44,7 +45,7 @@ def _is_list_of_sources(source: Any) -> bool:
     return isinstance(source[0], str | os.PathLike) or hasattr(source[0], "columns")
 
 
-def _tables(file: File, named: Collection[str]) -> list[Table]:
+def _tables(file: InputFile, named: Collection[str]) -> list[RawTable]:
     if file.is_binary:
         return [read_parquet(file)] if file.data.startswith(b"PAR1") else read_workbook(file, named)
     text, encoding = utf8(file)

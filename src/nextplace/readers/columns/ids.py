@@ -1,4 +1,4 @@
-"""Signs that ids were mistyped or reformatted. Ids are opaque, so these are told of and never corrected."""
+"""Ids that were mistyped, or that a spreadsheet has reformatted."""
 
 from collections.abc import Iterator
 
@@ -8,11 +8,29 @@ import pyarrow.compute as pc
 
 from nextplace.data.checkins import Checkins
 from nextplace.data.places import numbered
-from nextplace.readers.account import shown
-from nextplace.readers.cells import matches
+from nextplace.errors import NextplaceError
+from nextplace.readers.audit import shown
+from nextplace.readers.values import Cells, matches
 
 
-def doubts(checkins: Checkins) -> Iterator[str]:
+def restored_ids(ids: Cells, role: str, from_text: bool) -> Cells:
+    """Undo what treating ids as numbers did to them, or refuse if digits are lost."""
+    suspect = matches(ids, r"^-?\d+\.0+$|^\d(\.\d+)?E\+\d\d$")
+    if not suspect.any():
+        return ids
+    rounded = matches(ids, r"^\d\.\d+E\+\d\d$")
+    if rounded.any():
+        raise NextplaceError(
+            f"the {role} {shown(ids[int(rounded.argmax())])} is an id that was rounded as a number. "
+            "Export the ids again, as text."
+        )
+    if from_text and matches(ids, r"^(|-?(0|[1-9]\d*)(\.0+)?)$").all():
+        return pc.replace_substring_regex(ids, r"\.0+$", "")
+    return ids
+
+
+def id_warnings(checkins: Checkins) -> Iterator[str]:
+    """Signs of such ids. Ids are opaque, so these are told of and never corrected."""
     places = checkins.places
     for kind, ids in (("users", checkins.users), ("places", places.ids), ("categories", places.categories)):
         text = pa.array(ids, pa.string())

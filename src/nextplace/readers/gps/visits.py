@@ -6,18 +6,23 @@ import numpy as np
 import pyarrow as pa
 
 from nextplace.data.places import numbered
+from nextplace.readers.audit import Audit
+from nextplace.readers.gps.stays import DECIMALS, find_stays, settle
+from nextplace.readers.roles import naming
 from nextplace.readers.rows import Rows, concatenated, taken
-from nextplace.readers.stays import DECIMALS, find_stays, settle
-from nextplace.util.arrays import Bools, Floats, Texts
+from nextplace.readers.values import is_empty, matches
+from nextplace.util.arrays import Floats, Texts
 
 if TYPE_CHECKING:
     from nextplace.log import Log
 
 
-def place_positions(
-    rows: Rows, nameless: Bools, listed: Rows | None, log: "Log | None"
-) -> tuple[Rows, Bools]:
-    """The rows with their tracks reduced to stays and every place named, and which fixes were let go."""
+PASSING = "a GPS fix that begins no stay"
+
+
+def place_positions(rows: Rows, listed: Rows | None, log: "Log | None", audit: Audit) -> Rows:
+    """The rows with their tracks reduced to stays and every place named."""
+    nameless = is_empty(rows["place"])
     fixes = np.flatnonzero(rows["maybe_fix"])
     passing = rows["maybe_fix"].copy()
     rows = rows | {role: rows[role].copy() for role in ("time", "lat", "lon")}
@@ -29,12 +34,20 @@ def place_positions(
             rows[role][fixes[first]] = values
 
     visits = np.flatnonzero(nameless & ~passing)
+    audit.count(rows, PASSING, passing)
+    if log is None or passing.any():
+        audit.notes.append(
+            f"Places were formed from positions (rows: {nameless.sum():,}, visits: {len(visits):,}). "
+            f"If a column holds place ids, pass {naming({'place': 'NAME'})}."
+        )
     parts = [taken(rows, ~nameless)]
     if len(visits):
         parts.append(
             _named(taken(rows, visits[np.argsort(rows["time"][visits], kind="stable")]), listed, log)
         )
-    return concatenated([part for part in parts if len(part["time"])] or parts), passing
+        if matches(parts[-1]["place"], "^geo:").any():
+            audit.text_ids.add("place")
+    return concatenated([part for part in parts if len(part["time"])] or parts)
 
 
 def _named(visits: Rows, listed: Rows | None, log: "Log | None") -> Rows:

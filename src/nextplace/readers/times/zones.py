@@ -11,8 +11,8 @@ from tzfpy import get_tz
 
 from nextplace.data.places import is_position
 from nextplace.errors import NextplaceError
-from nextplace.readers.account import shown
-from nextplace.readers.times import offset_minutes
+from nextplace.readers.audit import shown
+from nextplace.readers.times.parsing import offset_minutes
 from nextplace.util.arrays import Bools, Floats, Ints
 
 _DAY = 86_400
@@ -60,7 +60,7 @@ def zones_at(lat: Floats, lon: Floats) -> tuple[Ints, list[tzinfo]]:
     return np.array(code, np.int32)[cell], [zone_named(name or "UTC") for name in codes]
 
 
-def offsets(seconds: Ints, zoned: Bools, zone: Ints, zones: Sequence[tzinfo]) -> Ints:
+def zone_offsets(seconds: Ints, zoned: Bools, zone: Ints, zones: Sequence[tzinfo]) -> Ints:
     """Minutes from UTC in each row's zone, at an instant where `zoned` and at a clock time elsewhere.
 
     A clock time that a change of clocks repeats or skips gets the offset from before the change.

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from nextplace.readers import layouts
-from nextplace.readers.cells import as_id
-from nextplace.readers.columns import recognised
+from nextplace.readers.roles import recognised
+from nextplace.readers.values import as_id
 
 HEAD_ROWS = 50
 _EDGES = r"(?i)(source|src|from|node)[^\t]*\t(target|dst|dest|to|node)"

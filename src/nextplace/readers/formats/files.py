@@ -18,7 +18,7 @@ from typing import Any
 import pyarrow as pa
 
 from nextplace.errors import NextplaceError
-from nextplace.readers.limits import Allowance
+from nextplace.readers.limits import UnpackBudget
 from nextplace.util.terminal import printable
 
 _LAYERS = 3
@@ -51,10 +51,10 @@ _UNWANTED = r"[._~].*|.*(readme|licen[cs]e).*|config\.json|.*_cities\.txt|.*_fri
 
 
 @dataclass
-class File:
+class InputFile:
     name: str
     data: bytes
-    allowance: Allowance
+    budget: UnpackBudget
 
     @property
     def suffix(self) -> str:
@@ -66,7 +66,7 @@ class File:
         return self.data.startswith((b"PAR1", b"PK\3\4", b"\xd0\xcf\x11\xe0"))
 
 
-def files_in(source: Any) -> Iterator[File]:
+def files_in(source: Any) -> Iterator[InputFile]:
     """The files at a path, in an open file, or for "-" on standard input, all unpacked."""
     if hasattr(source, "read"):
         content = source.read()
@@ -78,7 +78,7 @@ def files_in(source: Any) -> Iterator[File]:
     path = Path(source).expanduser()
     if path.is_dir():
         names = [each.relative_to(path).as_posix() for each in path.rglob("*") if each.is_file()]
-        for name in _wanted(names, str(path)):
+        for name in _wanted(names, printable(path)):
             yield from files_in(path / name)
         return
     try:
@@ -87,7 +87,7 @@ def files_in(source: Any) -> Iterator[File]:
         raise NextplaceError(f"Cannot open {printable(path)}: {error.strerror}. Check the path.") from None
 
 
-def utf8(file: File) -> tuple[bytes, str]:
+def utf8(file: InputFile) -> tuple[bytes, str]:
     """A text file as UTF-8 with no byte-order mark, and the encoding that it came in."""
     if file.data.isascii():
         return file.data, "utf-8"
@@ -103,7 +103,7 @@ def utf8(file: File) -> tuple[bytes, str]:
 
 
 @contextmanager
-def refusing_damage(file: File, *errors: type[Exception]) -> Iterator[None]:
+def refusing_damage(file: InputFile, *errors: type[Exception]) -> Iterator[None]:
     """Turn what libraries raise for a broken file into a message."""
     errors += _DAMAGE
     try:
@@ -116,20 +116,20 @@ def refusing_damage(file: File, *errors: type[Exception]) -> Iterator[None]:
         ) from None
 
 
-def drained(stream: Any, allowance: Allowance) -> bytes:
+def read_all(stream: Any, budget: UnpackBudget) -> bytes:
     whole = io.BytesIO()
     while chunk := stream.read(1 << 20):
-        allowance.spend(len(chunk))
+        budget.spend(len(chunk))
         whole.write(chunk)
     return whole.getvalue()
 
 
-def unpack(name: str, data: bytes) -> Iterator[File]:
+def unpack(name: str, data: bytes) -> Iterator[InputFile]:
     """The files in some bytes: the bytes themselves, unless they are compressed or an archive."""
-    return _unpacked(File(name, data, Allowance(name, len(data))), _LAYERS)
+    return _unpacked(InputFile(name, data, UnpackBudget(name, len(data))), _LAYERS)
 
 
-def _unpacked(file: File, layers: int) -> Iterator[File]:
+def _unpacked(file: InputFile, layers: int) -> Iterator[InputFile]:
     with refusing_damage(file):
         inner = _members(file)
         if inner is None:
@@ -138,10 +138,10 @@ def _unpacked(file: File, layers: int) -> Iterator[File]:
         if not layers:
             raise NextplaceError(f"{file.name} is packed more than {_LAYERS} times over. Unpack it first.")
         for name, stream in inner:
-            yield from _unpacked(File(name, drained(stream, file.allowance), file.allowance), layers - 1)
+            yield from _unpacked(InputFile(name, read_all(stream, file.budget), file.budget), layers - 1)
 
 
-def _members(file: File) -> Iterable[tuple[str, Any]] | None:
+def _members(file: InputFile) -> Iterable[tuple[str, Any]] | None:
     """The name and stream of each thing packed in a file, or None if it is not packed."""
     data = file.data
     for magic, opener in _PACKINGS.items():

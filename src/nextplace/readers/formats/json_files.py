@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nextplace.readers.account import Account
-from nextplace.readers.columns import recognised
-from nextplace.readers.exports import dig, read_export
+from nextplace.readers.audit import TableAudit
+from nextplace.readers.formats.exports import dig, read_export
+from nextplace.readers.formats.table import RawTable, check_width, from_records
 from nextplace.readers.limits import JSON_DEPTH
-from nextplace.readers.table import Table, check_width, from_records
+from nextplace.readers.roles import recognised
 
 LINE_SUFFIXES = (".jsonl", ".ndjson")
 _BATCH_LINES = 50_000
@@ -23,31 +23,31 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}\n'))
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
 
 
-def read_json(data: bytes, source: str, suffix: str) -> Table:
-    account = Account(source, "JSON")
+def read_json(data: bytes, source: str, suffix: str) -> RawTable:
+    audit = TableAudit(source, "JSON")
     first, _, rest = data.lstrip()[:1_000_000].replace(b"\r", b"\n").partition(b"\n")
     one_a_line = first.rstrip().endswith(b"}") and rest.lstrip().startswith(b"{")
     if not first.startswith(b"[") and (one_a_line or suffix in LINE_SUFFIXES):
-        table = _lines(data, account)
+        table = _lines(data, audit)
     else:
-        table = _document(_decoded(data, account), account)
+        table = _document(_decoded(data, audit), audit)
     table.from_text = True
     return table
 
 
-def _decoded(data: bytes, account: Account) -> Any:
-    _check_depth(data, account, by_line=False)
+def _decoded(data: bytes, audit: TableAudit) -> Any:
+    _check_depth(data, audit, by_line=False)
     try:
         return _DECODER.decode(data.decode())
     except json.JSONDecodeError as error:
-        raise account.error(f"it is not valid JSON at line {error.lineno}: {error.msg}.") from None
+        raise audit.error(f"it is not valid JSON at line {error.lineno}: {error.msg}.") from None
 
 
-def _document(document: Any, account: Account) -> Table:
-    if export := read_export(document, account):
+def _document(document: Any, audit: TableAudit) -> RawTable:
+    if export := read_export(document, audit):
         return export
     if isinstance(document, list) and len(document) == 4 and "TrajDataFrame" in str(document[0])[:100]:
-        table = _document(_decoded(str(document[1]).encode(errors="replace"), account), account)
+        table = _document(_decoded(str(document[1]).encode(errors="replace"), audit), audit)
         table.layout = replace(table.layout, times="local")  # it saves clock times as if they were UTC
         return table
     records = document
@@ -69,8 +69,8 @@ def _document(document: Any, account: Account) -> Table:
         lists = [value for value in document.values() if isinstance(dig(value, 0), dict)]
         records = lists[0] if len(lists) == 1 else [document]
     if not isinstance(records, list):
-        raise account.error("it should hold objects with fields such as user, place and time.")
-    return from_records([_flat(each) if isinstance(each, dict) else each for each in records], account)
+        raise audit.error("it should hold objects with fields such as user, place and time.")
+    return from_records([_flat(each) if isinstance(each, dict) else each for each in records], audit)
 
 
 def _is_by_column(document: Any) -> bool:
@@ -81,25 +81,25 @@ def _is_by_column(document: Any) -> bool:
     )
 
 
-def _lines(data: bytes, account: Account) -> Table:
-    account.format = "JSON Lines"
-    _check_depth(data, account, by_line=True)
-    records = _records(data, account)
+def _lines(data: bytes, audit: TableAudit) -> RawTable:
+    audit.format = "JSON Lines"
+    _check_depth(data, audit, by_line=True)
+    records = _records(data, audit)
     parts = []
     while batch := dict(islice(records, _BATCH_LINES)):  # so that few rows at a time are Python objects
-        parts.append(from_records(list(batch.values()), account, np.array(list(batch))))
+        parts.append(from_records(list(batch.values()), audit, np.array(list(batch))))
     if not parts:
-        account.judge(strict=True)
-        raise account.error("it is empty.")
+        audit.check_limit(strict=True)
+        raise audit.error("it is empty.")
     whole = pa.concat_tables([pa.table(part.cells, part.names) for part in parts], promote_options="default")
-    check_width(whole.num_columns, account)
+    check_width(whole.num_columns, audit)
     rows = np.concatenate([part.rows for part in parts])
-    account.rows -= len(rows)
+    audit.rows -= len(rows)
     not_scalar = {name: row for part in parts[::-1] for name, row in part.not_scalar.items()}
-    return Table(account, whole.column_names, whole.columns, rows, not_scalar=not_scalar)
+    return RawTable(audit, whole.column_names, whole.columns, rows, not_scalar=not_scalar)
 
 
-def _records(data: bytes, account: Account) -> Iterator[tuple[int, dict[str, Any]]]:
+def _records(data: bytes, audit: TableAudit) -> Iterator[tuple[int, dict[str, Any]]]:
     broken = []
     for number, line in enumerate(data.splitlines(), 1):
         try:
@@ -110,9 +110,9 @@ def _records(data: bytes, account: Account) -> Iterator[tuple[int, dict[str, Any
             broken.append(number)
         elif record:
             yield number, _flat(record)
-    account.rows += len(broken)
-    account.drop("not a JSON object", np.array(broken))
-    account.blame(np.array(broken), "it is not a valid JSON object.")
+    audit.rows += len(broken)
+    audit.drop("not a JSON object", np.array(broken))
+    audit.blame(np.array(broken), "it is not a valid JSON object.")
 
 
 def _flat(record: Any) -> dict[str, Any]:
@@ -130,7 +130,7 @@ def _point(coordinates: Any) -> Any:
     return f"[{', '.join(map(str, coordinates))}]" if isinstance(coordinates, list) else coordinates
 
 
-def _check_depth(data: bytes, account: Account, by_line: bool) -> None:
+def _check_depth(data: bytes, audit: TableAudit, by_line: bool) -> None:
     unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in data else data
     marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
 
@@ -145,4 +145,4 @@ def _check_depth(data: bytes, account: Account, by_line: bool) -> None:
     outside = running(marks == ord('"')) % 2 == 0
     steps = np.isin(marks, list(b"[{")).astype(np.int8) - np.isin(marks, list(b"]}"))
     if running(steps * outside).max(initial=0) > JSON_DEPTH:
-        raise account.error(f"its JSON is nested more than {JSON_DEPTH} deep, which is the limit.")
+        raise audit.error(f"its JSON is nested more than {JSON_DEPTH} deep, which is the limit.")

@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from nextplace.readers.account import Account
+from nextplace.readers.audit import TableAudit
+from nextplace.readers.formats.table import RawTable, from_records
 from nextplace.readers.layouts import Layout
-from nextplace.readers.table import Table, from_records
 
 TIMELINE = "Google Timeline"
 _JOURNEY = "a journey, not a visit"
 
-Record = dict[str, Any] | str
+_Visit = dict[str, Any] | str
 """A visit under the standard column names, or the reason that an entry is not one."""
 
 
-def read_export(document: Any, account: Account) -> Table | None:
+def read_export(document: Any, audit: TableAudit) -> RawTable | None:
     """The visits in a JSON document, if it is an export."""
     swarm = dig(document, "response", "checkins", "items") or dig(document, "items")
     first = dig(document, 0)
-    shapes: list[tuple[Any, str, Callable[[Any], Record]]] = [
+    shapes: list[tuple[Any, str, Callable[[Any], _Visit]]] = [
         (dig(document, "timelineObjects"), f"{TIMELINE} (Takeout)", _takeout),
         (dig(document, "semanticSegments"), f"{TIMELINE} (Android)", _device),
         (_is_segment(first) and document, f"{TIMELINE} (iOS)", _device),
@@ -36,7 +36,7 @@ def read_export(document: Any, account: Account) -> Table | None:
     for entries, name, convert in shapes:
         if isinstance(entries, list):
             layout = Layout(name, times="utc", one_person=True, stays=convert is not _fix)
-            return _table(list(map(convert, entries)), layout, account)
+            return _table(list(map(convert, entries)), layout, audit)
     return None
 
 
@@ -50,15 +50,15 @@ def dig(value: Any, *path: Any) -> Any:
     return value
 
 
-def _table(records: list[Record], layout: Layout, account: Account) -> Table:
+def _table(records: list[_Visit], layout: Layout, audit: TableAudit) -> RawTable:
     numbers = defaultdict(list)
     for number, record in enumerate(records, 1):
         numbers[record if isinstance(record, str) else ""].append(number)
     rows = np.array(numbers.pop("", []), np.int64)
     for reason, dropped in numbers.items():
-        account.rows += len(dropped)
-        account.drop(reason, np.array(dropped))
-    return from_records([records[row - 1] for row in rows], account, rows, layout)
+        audit.rows += len(dropped)
+        audit.drop(reason, np.array(dropped))
+    return from_records([records[row - 1] for row in rows], audit, rows, layout)
 
 
 def _is_segment(entry: Any) -> bool:
@@ -70,7 +70,7 @@ def _is_swarm(entry: Any) -> bool:
     return bool(dig(entry, "createdAt") and "timeZoneOffset" in entry and "userId" not in entry)
 
 
-def _swarm(item: Any) -> Record:
+def _swarm(item: Any) -> _Visit:
     venue = dig(item, "venue")
     if not dig(venue, "id"):
         return "a check-in with no venue"
@@ -86,20 +86,21 @@ def _swarm(item: Any) -> Record:
     }
 
 
-def _takeout(entry: Any) -> Record:
+def _takeout(entry: Any) -> _Visit:
     visit = dig(entry, "placeVisit")
     if visit is None:
         return _JOURNEY
     return {
         "place": dig(visit, "location", "placeId"),
         "time": dig(visit, "duration", "startTimestamp") or dig(visit, "duration", "startTimestampMs"),
+        "end": dig(visit, "duration", "endTimestamp") or dig(visit, "duration", "endTimestampMs"),
         "lat": _degrees(dig(visit, "location", "latitudeE7") or dig(visit, "centerLatE7")),
         "lon": _degrees(dig(visit, "location", "longitudeE7") or dig(visit, "centerLngE7")),
         "name": dig(visit, "location", "name"),
     }
 
 
-def _device(segment: Any) -> Record:
+def _device(segment: Any) -> _Visit:
     visit = dig(segment, "visit")
     if visit is None:
         return _JOURNEY
@@ -111,13 +112,14 @@ def _device(segment: Any) -> Record:
     return {
         "place": dig(best, "placeId") or dig(best, "placeID"),
         "time": dig(segment, "startTime"),
+        "end": dig(segment, "endTime"),
         "utc_offset_minutes": dig(segment, "startTimeTimezoneUtcOffsetMinutes"),
         "lat": lat,
         "lon": lon,
     }
 
 
-def _fix(entry: Any) -> Record:
+def _fix(entry: Any) -> _Visit:
     return {
         "time": dig(entry, "timestamp") or dig(entry, "timestampMs"),
         "lat": _degrees(dig(entry, "latitudeE7")),

@@ -1,4 +1,4 @@
-"""Cells -> text, ids and numbers, a whole column at a time."""
+"""The values in cells, as text, ids and numbers, a whole column at a time."""
 
 import re
 import unicodedata
@@ -10,21 +10,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextplace.errors import NextplaceError
-from nextplace.readers.account import shown
 from nextplace.util.arrays import UNKNOWN, Bools, Floats, Ints
 
-Column = Any
-"""An Arrow array, chunked or not."""
+Cells = Any
+"""The cells of one column: an Arrow array, chunked or not."""
 
 _EMPTY = pa.scalar("")
 _NO_VALUE = frozenset(["\\N", "#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!"])
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_NO_NUMBER = r"(?i)^(|nan|n/?a|<na>|null|none|nil|unknown|-|\?)$"
-_POINT = (
-    rf"(?i)^(?:SRID=4326;)?(?:POINT ?Z? ?\(|\[) *(?P<lon>{_NUMBER})[ ,]+(?P<lat>{_NUMBER})[^()\[\]]*[)\]]$"
-)
-_WKB_POINT = np.dtype([("header", "V5"), ("lon", "<f8"), ("lat", "<f8")])
+NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+NO_NUMBER = r"(?i)^(|nan|n/?a|<na>|null|none|nil|unknown|-|\?)$"
 
 
 def as_text(value: Any) -> str | None:
@@ -48,7 +42,7 @@ def as_id(value: Any) -> str:
     return "" if text in _NO_VALUE else text
 
 
-def texts(column: Column) -> Column:
+def texts(column: Cells) -> Cells:
     """Tidy text, with "" where a cell is empty."""
     kind = column.type
     if pa.types.is_dictionary(kind):
@@ -62,23 +56,7 @@ def texts(column: Column) -> Column:
     return rewritten(column.fill_null(_EMPTY) if column.null_count else column, r"[^ -~]|^[ #\\]| $", as_id)
 
 
-def restored_ids(ids: Column, role: str, from_text: bool) -> Column:
-    """Undo what treating ids as numbers did to them, or refuse if digits are lost."""
-    suspect = matches(ids, r"^-?\d+\.0+$|^\d(\.\d+)?E\+\d\d$")
-    if not suspect.any():
-        return ids
-    rounded = matches(ids, r"^\d\.\d+E\+\d\d$")
-    if rounded.any():
-        raise NextplaceError(
-            f"the {role} {shown(ids[int(rounded.argmax())])} is an id that was rounded as a number. "
-            "Export the ids again, as text."
-        )
-    if from_text and matches(ids, r"^(|-?(0|[1-9]\d*)(\.0+)?)$").all():
-        return pc.replace_substring_regex(ids, r"\.0+$", "")
-    return ids
-
-
-def numbers(column: Column) -> tuple[Floats, Bools]:
+def numbers(column: Cells) -> tuple[Floats, Bools]:
     """The numbers, NaN where there is none, and which cells hold something else."""
     try:
         values = np.asarray(column.cast(pa.float64(), safe=False))
@@ -86,42 +64,25 @@ def numbers(column: Column) -> tuple[Floats, Bools]:
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         text = rewritten(texts(column), r"[^ -~]|[NSEW]$", _ascii_number)
     text = pc.replace_substring(text, ",", ".")
-    readable = matches(text, f"^{_NUMBER}$")
-    return _floats(text, readable), ~readable & ~matches(text, _NO_NUMBER)
+    readable = matches(text, f"^{NUMBER}$")
+    return floats(text, readable), ~readable & ~matches(text, NO_NUMBER)
 
 
-def points(column: Column) -> tuple[Floats, Floats, Bools]:
-    """Latitude, longitude and unreadable cells, from WKT, WKB or `[lon, lat]`."""
-    kind = getattr(column.type, "storage_type", column.type)
-    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
-        column = column.cast(kind)
-        readable = np.asarray(pc.starts_with(column, b"\1\1\0\0\0").fill_null(False))
-        packed = np.frombuffer(b"".join(column.filter(readable).to_pylist()), _WKB_POINT)
-        lat, lon = np.full((2, len(column)), np.nan)
-        lat[readable], lon[readable] = packed["lat"], packed["lon"]
-        return lat, lon, ~readable & np.asarray(column.is_valid())
-    text = texts(column)
-    found = pc.extract_regex(text, _POINT)
-    readable = np.asarray(found.is_valid())
-    lat, lon = (_floats(pc.struct_field(found, axis), readable) for axis in ("lat", "lon"))
-    return lat, lon, ~readable & ~matches(text, rf"{_NO_NUMBER}|EMPTY$")
-
-
-def matches(text: Column, pattern: str) -> Bools:
+def matches(text: Cells, pattern: str) -> Bools:
     return np.asarray(pc.match_substring_regex(text, pattern))
 
 
-def is_empty(text: Column) -> Bools:
+def is_empty(text: Cells) -> Bools:
     empty: Bools = np.asarray(pc.binary_length(text)) == 0
     return empty
 
 
-def positions_in(text: Column, among: Column) -> Ints:
+def positions_in(text: Cells, among: Cells) -> Ints:
     """Where each text first occurs in `among`, or UNKNOWN."""
     return np.asarray(pc.index_in(text, among).fill_null(UNKNOWN))
 
 
-def rewritten(text: Column, pattern: str, rewrite: Callable[[str], str]) -> Column:
+def rewritten(text: Cells, pattern: str, rewrite: Callable[[str], str]) -> Cells:
     """Text with `rewrite` applied once to each distinct value that matches `pattern`."""
     odd = matches(text, pattern)
     if not odd.any():
@@ -138,5 +99,5 @@ def _ascii_number(text: str) -> str:
     return text.removesuffix("°")
 
 
-def _floats(text: Column, readable: Bools) -> Floats:
+def floats(text: Cells, readable: Bools) -> Floats:
     return np.asarray(pc.if_else(readable, text, "nan").cast(pa.float64()))

@@ -1,0 +1,138 @@
+"""Reading one table's columns by role, with every faulty row accounted for."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nextplace.errors import NextplaceError
+from nextplace.readers import values
+from nextplace.readers.audit import shown
+from nextplace.readers.columns.ids import restored_ids
+from nextplace.readers.formats.table import RawTable
+from nextplace.readers.limits import FIELD_BYTES
+from nextplace.readers.roles import assign, listing, naming
+from nextplace.readers.rows import Rows, taken
+from nextplace.readers.values import Cells
+from nextplace.util.arrays import Bools
+from nextplace.util.terminal import printable
+
+
+class ColumnParser:
+    """Reads a table's columns by role, and keeps track of which rows are still good."""
+
+    def __init__(
+        self, table: RawTable, roles: Collection[str], given: Mapping[str, str], inherited: Mapping[str, str]
+    ) -> None:
+        self.table, self.audit = table, table.audit
+        self.good = np.ones(len(table.rows), bool)
+        self._kept: dict[str, Bools] = {}
+        with self.naming_source():
+            self.where = assign(table.names, roles, given, {**table.layout.columns, **inherited})
+        self.audit.layout = table.layout.name
+        self.audit.columns = {role: table.names[self.where[role]] for role in roles if role in self.where}
+
+    def __contains__(self, role: str) -> bool:
+        return role in self.where
+
+    def __getitem__(self, role: str) -> Cells:
+        name, column = self.audit.columns[role], self.table.cells[self.where[role]]
+        if role != "point" and (name in self.table.not_scalar or pa.types.is_nested(column.type)):
+            row = self.table.not_scalar.get(name)
+            raise self.audit.error(f"the {role} should be text or a number.", row)
+        if pa.types.is_dictionary(column.type):
+            column = column.cast(column.type.value_type)
+        if column.nbytes > FIELD_BYTES and column.type in (pa.string(), pa.large_string()):
+            long = np.asarray(pc.binary_length(column)) > FIELD_BYTES
+            if long.any():
+                message = f"the {role} is longer than {FIELD_BYTES:,} bytes, which is the limit."
+                raise self.audit.error(message, self.table.rows[long.argmax()])
+        return column
+
+    @contextmanager
+    def naming_source(self) -> Iterator[None]:
+        try:
+            yield
+        except (NextplaceError, pa.ArrowException) as error:
+            raise self.audit.error(printable(error)) from None
+
+    def missing(self, role: str, cure: str = "") -> NextplaceError:
+        cure = cure or f"Name it with {naming({role: 'NAME'})}."
+        return self.audit.error(f"found no {role} column. {listing(self.table.names)} {cure}")
+
+    def unused(self) -> list[str]:
+        return [name for position, name in enumerate(self.table.names) if position not in self.where.values()]
+
+    def text(self, role: str) -> Cells:
+        column = self[role]
+        with self.naming_source():
+            return values.texts(column)
+
+    def drop(self, reason: str, which: Bools) -> None:
+        """Leave out rows that are not at fault, but are of no use."""
+        self.audit.drop(reason, self.table.rows[which & self.good])
+        self.good &= ~which
+
+    def reject(self, role: str, which: Bools, advice: str = "", cells: Cells = None) -> None:
+        """Leave out rows whose cell for this role is empty or unreadable."""
+        if not which.any():
+            return
+        self._drop_padding(which & self.good)
+        self.blame(role, which, advice, cells)
+        self.drop(f"missing or unreadable {role}", which)
+
+    def tolerate(self, role: str, which: Bools, advice: str) -> None:
+        """Keep rows without their unreadable cell. They count towards the limit all the same."""
+        if which.any():
+            self._drop_padding(which & self.good)
+            self.blame(role, which, advice)
+            self.keep(f"unreadable {role}", which)
+
+    def keep(self, fault: str, which: Bools) -> None:
+        """Tell of a fault in these rows, unless they come to be dropped."""
+        self._kept[fault] = which
+
+    def finish(self, rows: Rows, strict: bool) -> Rows:
+        """The good rows, unless too many are bad."""
+        self.audit.check_limit(strict)
+        for fault, which in self._kept.items():
+            self.audit.keep(fault, self.table.rows[which & self.good])
+        rows = rows if self.good.all() else taken(rows, self.good)
+        with self.naming_source():
+            for role in rows.keys() & {"user", "place", "friend"}:
+                rows[role] = restored_ids(rows[role], role, self.table.from_text)
+                if not self._holds_integers(role) and not values.is_empty(rows[role]).all():
+                    self.audit.text_ids.add("user" if role == "friend" else role)
+        return rows
+
+    def _holds_integers(self, role: str) -> bool:
+        if role not in self or self.table.from_text:
+            return False
+        column = self[role]
+        if column.type == pa.uint64():
+            return bool((pc.max(column).as_py() or 0) < 2**63)
+        return bool(pa.types.is_integer(column.type))
+
+    def blame(self, role: str, which: Bools, advice: str, cells: Cells = None) -> None:
+        """Count rows towards the limit on faults."""
+        rows = np.flatnonzero(which & self.good)
+        if len(rows):
+            cells = self[role] if cells is None and role in self else cells
+            value = "" if cells is None else values.as_id(cells[int(rows[0])].as_py())
+            cause = f"cannot read the {role} {shown(value)}. {advice}" if value else f"the {role} is missing."
+            self.audit.blame(self.table.rows[rows], cause.strip())
+
+    def _drop_padding(self, suspect: Bools) -> None:
+        """Blank rows and repeats of the header are part of a file's look, not faults."""
+        rows = np.flatnonzero(suspect)
+        if not self.table.from_text or not len(rows):
+            return
+        blank, header = suspect.copy(), suspect.copy()
+        for name, column in zip(self.table.names, self.table.cells, strict=True):
+            text = values.texts(column.take(rows))
+            blank[rows] &= values.is_empty(text)
+            header[rows] &= np.asarray(pc.equal(text, name))
+        self.drop("blank row", blank)
+        self.drop("repeat of the header", header)

@@ -1,0 +1,98 @@
+"""A table of visits or GPS fixes -> typed rows."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+
+from nextplace.readers import layouts, values
+from nextplace.readers.columns.parser import ColumnParser
+from nextplace.readers.columns.positions import read_positions
+from nextplace.readers.formats.table import RawTable
+from nextplace.readers.options import ReadOptions
+from nextplace.readers.roles import ROLES, naming, normalised
+from nextplace.readers.rows import Rows
+
+ONE_PERSON = "me"
+"""The user of a table that has no user column."""
+
+_ROLES = [role for role in ROLES if role != "friend"]
+_SENSORS = r"|id|tid|cluster|ele(vation)?|alt(itude)?|speed|bearing|heading|course|.*accuracy|hdop"
+_SPLITS = {"train": "train", "val": "validation", "validation": "validation", "test": "test"}
+
+
+def read_columns(table: RawTable, options: ReadOptions, later: bool) -> tuple[ColumnParser, Rows]:
+    """All but the times, with `maybe_fix` where rows may be mere points of a track."""
+    if not table.names and not len(table.rows):
+        table.names, table.cells = ["user", "place", "time"], [pa.array([], pa.string())] * 3
+    inherited = {role: name for role, name in options.inherited.items() if (role, name) != ("user", "")}
+    parser = ColumnParser(table, _ROLES, options.columns, inherited)
+    layout, size = table.layout, len(table.rows)
+    _check_columns(parser, options)
+    user = parser.text("user") if "user" in parser else pa.repeat(ONE_PERSON, size)
+    place = parser.text("place") if "place" in parser else pa.repeat("", size)
+    if options.one_person and values.is_empty(user).all():
+        user = pa.repeat(ONE_PERSON, size)
+    parser.reject("user", values.is_empty(user))
+    lat, lon = read_positions(parser, options.strict, trusted=bool({"lat", "point"} & set(options.columns)))
+
+    nameless = values.is_empty(place)
+    if layout.stays or ("place" not in parser and not options.strict):
+        parser.drop("no place and no position", nameless & np.isnan(lat))
+    else:
+        parser.reject("place", nameless & np.isnan(lat) if later else nameless)
+    if layout is layouts.SNAP:
+        parser.drop("the all-zero place id, which means unknown", values.matches(place, "^0{32,}$"))
+
+    rows = {
+        "user": user,
+        "place": place,
+        "lat": lat,
+        "lon": lon,
+        "maybe_fix": nameless & (not layout.stays and "end" not in parser),
+        "row": table.rows,
+    }
+    rows |= {role: parser.text(role) for role in ("category", "name", "session", "split") if role in parser}
+    guessed = normalised(parser.audit.columns.get("name", "")) == "name" and "name" not in options.columns
+    if guessed and _names_people(rows):
+        del rows["name"], parser.audit.columns["name"]
+    part = re.search(r"_(train|val|validation|test)\.csv(\.gz)?$", table.audit.source)
+    if layout is layouts.GETNEXT and part and "split" not in rows:
+        rows["split"] = pa.repeat(_SPLITS[part[1]], size)
+    return parser, rows
+
+
+def _check_columns(parser: ColumnParser, options: ReadOptions) -> None:
+    names, layout = parser.table.names, parser.table.layout
+    if layout is layouts.RECBOLE and {"numrepeat", "clicktimes"} & set(map(normalised, names)):
+        raise parser.audit.error(
+            "its revisits were merged into one row for each user and place, so it is not a sequence of "
+            "visits. Use the version of the data set that keeps duplicates."
+        )
+    if "time" not in parser and "date" not in parser:
+        raise parser.missing("time")
+    if "place" not in parser and "point" not in parser and "lat" not in parser and "lon" not in parser:
+        raise parser.missing("place")
+    if "user" not in parser and not (options.one_person or layout.one_person):
+        unused = parser.unused()
+        track = "place" not in parser and all(re.fullmatch(_SENSORS, normalised(name)) for name in unused)
+        stated = {**options.inherited, **options.columns}.get("user") == ""
+        if not stated and (options.strict or not track or "id" in map(normalised, unused)):
+            raise parser.missing(
+                "user",
+                f"Name it with {naming({'user': 'NAME'})}, or pass {naming({'user': ''})} if all rows are "
+                "one person's.",
+            )
+    if layout.note and "place" not in parser:
+        parser.audit.notes.append(layout.note)
+
+
+def _names_people(rows: Rows) -> bool:
+    """Whether a column called just `name` goes with the user and not with the place."""
+    named = ~values.is_empty(rows["name"])
+    table = pa.table({role: rows[role] for role in ("user", "place", "name")}).filter(named)
+
+    def settles_name(role: str) -> bool:
+        return len(table.group_by([role, "name"]).aggregate([])) == len(table[role].unique())
+
+    return settles_name("user") and not settles_name("place")

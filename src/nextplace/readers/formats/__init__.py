@@ -1,0 +1,1 @@
+"""Stage 1: files, archives and tables in memory -> raw tables, whose cells are not yet interpreted."""

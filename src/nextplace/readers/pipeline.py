@@ -1,0 +1,115 @@
+"""The one pass from a source to `Checkins`: formats, columns, times, positions."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from nextplace.data.checkins import DUPLICATE, Checkins
+from nextplace.data.places import coded, numbered
+from nextplace.errors import NextplaceError
+from nextplace.readers.audit import Audit
+from nextplace.readers.columns.ids import id_warnings
+from nextplace.readers.columns.kinds import by_kind
+from nextplace.readers.columns.lists import friend_rows, place_rows, read_list, with_facts
+from nextplace.readers.columns.visits import read_columns
+from nextplace.readers.formats.sources import tables_in, with_companions
+from nextplace.readers.formats.table import RawTable
+from nextplace.readers.gps.repeats import without_overlap
+from nextplace.readers.options import ReadOptions
+from nextplace.readers.rows import Rows, concatenated
+from nextplace.readers.times.localise import localise
+from nextplace.readers.times.timestamps import read_times
+from nextplace.readers.times.zones import zone_named
+from nextplace.readers.values import is_empty
+
+if TYPE_CHECKING:
+    from nextplace.log import Log
+
+_MANY_ROWS = 1_000_000
+
+
+def run(
+    source: Any, friends: Any, places: Any, options: ReadOptions, log: "Log | None" = None
+) -> tuple[Checkins, Audit]:
+    """With a `log`, the rows are later ones, and share its places and time zones."""
+    audit = Audit()
+    if options.timezone is not None:
+        zone_named(options.timezone)  # a mistyped name should not wait for a long file
+
+    if source is None:
+        raise NextplaceError("There is nothing to read. Give a path, a list of dicts or a table.")
+
+    # Formats
+    tables = by_kind(
+        tables_in(with_companions(source, friends is None), options.names, "the check-ins"), options, audit
+    )
+    friend_tables = tables["friends"] + tables_in(friends, options.names, "the friendships")
+    place_tables = tables_in(places, options.names, "the place list")
+
+    # Columns, and the times as written
+    pairs = read_list(friend_rows, friend_tables, options, audit)
+    listed = read_list(place_rows, place_tables, options, audit)
+    venues = read_list(place_rows, tables["places"], options, audit)
+    rows = _typed(tables["visits"], options, audit, later=log is not None)
+    rows = rows if venues is None else with_facts(rows, venues)
+    all_named = not is_empty(rows["place"]).any()
+    if all_named:  # number the places once, for every step that follows
+        rows["place"] = pa.DictionaryArray.from_arrays(*numbered(rows["place"]))
+
+    # Instants and local offsets
+    rows = localise(rows, listed, log, options.timezone, audit)
+
+    # Positions
+    if not all_named:
+        from nextplace.readers.gps.visits import place_positions  # only this needs the compiler
+
+        rows = place_positions(rows, listed, log, audit)
+    rows = without_overlap(rows, audit)
+
+    if log is None:
+        _check_any(rows, audit)
+    checkins = _built(rows, pairs, listed, options, audit)
+    if log is None:
+        audit.notes += id_warnings(checkins)
+    return checkins, audit
+
+
+def _typed(tables: list[RawTable], options: ReadOptions, audit: Audit, later: bool) -> Rows:
+    """The rows of all the tables. The list is emptied, so that each table's text is let go once read."""
+    audit.visits = [table.audit for table in tables]
+    parts: list[Rows] = []
+    while tables:
+        rows = read_times(*read_columns(tables.pop(0), options, later), options)
+        parts.append(rows | {"table": np.full(len(rows["time"]), len(parts), np.int32)})
+    rows = concatenated(parts)
+    if len(rows["time"]) > _MANY_ROWS:
+        pa.default_memory_pool().release_unused()  # or NumPy's arrays come on top of the freed text
+    return rows
+
+
+def _check_any(rows: Rows, audit: Audit) -> None:
+    if not len(rows["time"]):
+        sources = audit.visits[0].source + " and the others" * (len(audit.visits) > 1)
+        why = "".join(f" Dropped {count:,}: {reason}." for reason, count in audit.dropped().items())
+        raise NextplaceError(f"{sources}: there are no check-ins to read.{why}")
+
+
+def _built(
+    rows: Rows, pairs: Rows | None, listed: Rows | None, options: ReadOptions, audit: Audit
+) -> Checkins:
+    labels = {role: _label(rows[role]) for role in ("session", "split") if role in rows}
+    checkins = Checkins.build(rows | labels, pairs, listed)
+    dropped = dict(audit.dropped() + Counter(checkins.dropped))
+    if options.locate_duplicates and checkins.dropped:
+        keys = {role: numbered(rows[role])[0] for role in ("user", "place")}
+        audit.count(rows, DUPLICATE, pd.DataFrame(keys | {"time": rows["time"]}).duplicated().to_numpy())
+    return replace(checkins, dropped=dropped, reading=options.remembered(), integer_ids=audit.integer_ids())
+
+
+def _label(texts: Any) -> Any:
+    code, distinct = coded(texts)
+    return pd.Categorical.from_codes(code, pd.Index(distinct))
