@@ -12,7 +12,7 @@ import pytest
 
 from nextplace import NextplaceError
 from nextplace.cluster.connection import _knock
-from nextplace.cluster.parts import write_parts
+from nextplace.util.writing import write_parts
 
 
 @pytest.mark.skipif(find_spec("ray") is None, reason="needs the ray extra")

@@ -1,11 +1,15 @@
+import json
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from fastapi.testclient import TestClient
+from saved import EARLY, csv, run
 
 import nextplace
 from nextplace.data.ids import id_type
+from nextplace.server import create_app
 
 BOTH = frozenset({"user", "place"})
 ROWS = pd.DataFrame(
@@ -42,3 +46,50 @@ def test_a_table_has_the_ends_of_stays():
     table = replace(numbered(), duration=np.array([60, -1, 0, 7200], np.int32)).to_frame()
     assert (table.end - table.time).dt.total_seconds().fillna(-1).tolist() == [60, -1, 0, 7200]
     assert "end" not in numbered().to_frame()
+
+
+def integer_model():
+    rows = EARLY.assign(user=EARLY.user.str[1:].astype(int) + 5, place=EARLY.place.str[1:].astype(int))
+    return nextplace.fit(numbered(rows), "markov"), rows
+
+
+def kinds(predictor):
+    table = predictor.predict_all(k=1)
+    return {kind for kind in BOTH if table[kind].dtype == np.int64}
+
+
+def test_predictions_merge_with_the_callers_table():
+    predictor, rows = integer_model()
+    table = predictor.predict_all(k=1)
+    assert table.user.tolist() == sorted(set(rows.user))
+    assert len(table.merge(rows[["user", "place"]].drop_duplicates())) == len(table)
+    assert predictor.predict("6").user[0] == 6 and predictor.predict(404).user[0] == 404
+    assert predictor.predict([6, "zed"], k=1).user.tolist() == ["6", "zed"]
+    assert predictor.predict().user.isna().all() and predictor.predict(6, among=[]).place.dtype == np.int64
+
+
+def test_ids_are_integers_for_as_long_as_all_of_their_kind_are(tmp_path, caplog):
+    predictor, path = integer_model()[0], tmp_path / "m"
+    predictor.update([{"user": "77", "place": "78", "time": "2024-06-01 12:00"}])
+    predictor.forget(5)
+    predictor.save(path)
+    assert kinds(nextplace.load(path)) == kinds(nextplace.fit(path)) == BOTH
+
+    odd = pd.DataFrame([{"user": "007", "place": "3", "time": "2024-06-02 12:00"}])
+    run("update", path, csv(odd, tmp_path / "odd.csv"))
+    predictor.update(odd)
+    assert "user ids now come back as text" in caplog.text
+    for each in (predictor, nextplace.load(path)):
+        assert kinds(each) == each.checkins.integer_ids == {"place"} and "007" in set(each.checkins.user)
+    predictor.forget("007")
+    assert kinds(predictor) == BOTH
+
+
+def test_parquet_has_integers_and_json_has_text(tmp_path):
+    integer_model()[0].save(tmp_path / "m")
+    run("predict", tmp_path / "m", "--all", "-o", tmp_path / "out.parquet")
+    assert list(pd.read_parquet(tmp_path / "out.parquet")[["user", "place"]].dtypes) == [np.int64] * 2
+    with TestClient(create_app(tmp_path / "m"), base_url="http://localhost") as client:
+        served = client.post("/predict", json={"user": 6}).json()["predictions"]
+    assert json.loads(run("predict", tmp_path / "m", "--user", 6, "--json")) == served
+    assert served[0]["user"] == "6" and isinstance(served[0]["place"], str)

@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import subprocess
 
 import geopandas
@@ -10,7 +11,8 @@ from saved import COMMAND, EARLY, LATE, LOG, csv, held, run, saved
 
 import nextplace
 from nextplace import NextplaceError
-from nextplace.cli.predict import aligned
+from nextplace.cli.predict import FORMATS
+from nextplace.util.tables import aligned
 
 
 @pytest.fixture
@@ -99,7 +101,7 @@ def test_predict_names_a_mistake(model, arguments, cause):
 
 def test_a_terminal_gets_aligned_and_harmless_text():
     table = pd.DataFrame({"rank": [1, 10], "name": ["東京\x1b[2J", None], "probability": [0.5, 0.012]})
-    assert aligned(table).splitlines() == [
+    assert aligned(table, FORMATS).splitlines() == [
         "rank  name         probability",
         "   1  東京\\x1b[2J        50.0%",
         "  10                      1.2%",
@@ -111,3 +113,15 @@ def test_a_cold_predict_loads_no_torch_and_keeps_notices_out_of_its_output(tmp_p
     arguments = [*COMMAND[:2], code, "predict", saved(tmp_path, model="ranker"), "--user", "zed", "--json"]
     done = subprocess.run(arguments, capture_output=True, text=True)
     assert "Unknown user 'zed'" in done.stderr and len(json.loads(done.stdout)) == 10
+
+
+def test_a_narrow_console_gets_escapes_and_exact_csv(tmp_path):
+    visits = csv(EARLY.assign(name="東京"), tmp_path / "東京.csv")
+
+    def printed(*arguments):
+        environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+        return subprocess.run([*COMMAND, *arguments], capture_output=True, env=environment, check=True).stdout
+
+    assert rb"\u6771\u4eac.csv" in printed("inspect", visits)
+    model = saved(tmp_path, pd.read_csv(visits))
+    assert set(pd.read_csv(io.BytesIO(printed("predict", model, "--all"))).name) == {"東京"}

@@ -14,7 +14,7 @@ from nextplace import NextplaceError
 from nextplace.data.geography import haversine_km
 from nextplace.predictor import answers
 from nextplace.predictor.asking import about_history, about_users
-from nextplace.predictor.options import as_ids
+from nextplace.predictor.options import PredictOptions, as_ids
 
 
 @pytest.fixture(scope="module")
@@ -125,7 +125,7 @@ def test_a_time_with_no_zone_is_read_on_the_users_own_clock():
     model = nextplace.fit(rows, "popular").fitted
 
     def utc(user, clock):
-        queries = about_users(model, as_ids(user), datetime.fromisoformat(clock), []).queries
+        queries = about_users(model, as_ids(user), PredictOptions.parse(clock), []).queries
         assert str(np.datetime64(int(queries.at[0]) + 60 * int(queries.offset[0]), "s")) == clock + ":00"
         return str(np.datetime64(int(queries.at[0]), "s"))[11:16]
 
@@ -134,7 +134,9 @@ def test_a_time_with_no_zone_is_read_on_the_users_own_clock():
     assert utc("traveller", "2024-07-20T18:30") == utc("a stranger", "2024-07-20T18:30") == "09:30"
     assert utc("traveller", "2024-03-05T18:30") == "17:30"
     assert utc("own offset", "2024-07-20T18:30") == "23:30"
-    raw = about_history(model, nextplace.read(rows[:1]), None, datetime(2024, 7, 20, 18, 30)).queries
+    raw = about_history(
+        model, nextplace.read(rows[:1]), None, PredictOptions.parse(datetime(2024, 7, 20, 18, 30))
+    ).queries
     assert raw.offset[0] == 120
 
 

@@ -145,7 +145,7 @@ def test_a_reason_gives_the_evidence_that_counted():
     table = nextplace.fit(frame(0, places, np.cumsum(np.tile([1, 7, 3], 24)[:71]))).predict(
         user="u0", explain=True
     )
-    assert table.place[0] == "p1" and "came here 14 times after c0 p0" in table.reason[0]
+    assert table.place[0] == "p1" and "came here 14 times after the c0" in table.reason[0]
     assert all(table.reason)
 
 

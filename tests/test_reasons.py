@@ -41,7 +41,7 @@ def test_counts_dates_and_hours_are_those_of_a_long_history(at):
             moves = re.search(f"came straight back here {OFTEN}", reason)
         else:
             assert f"came here {here.sum()} times, most recently on {clock[here].max():%Y-%m-%d}" in reason
-            moves = re.search(f"came here {OFTEN} after c. {last}", reason)
+            moves = re.search(f"came here {OFTEN} after the c{int(last[1:]) % 4}", reason)
         assert number(moves[1]) == (here & (rows.place.shift() == last)).sum()
         count, start, end = re.search(r"(\d+) visits between (\d+):00 and (\d+):00", reason).groups()
         within = (clock[here].dt.hour - int(start)) % 24 < (int(end) - int(start)) % 24
@@ -62,4 +62,4 @@ def test_usual_takes_a_habit():
 def test_a_count_of_only_the_latest_moves_says_so(others, count):
     crowd = frame(np.repeat(np.arange(others) + 1, 2), [0, 1] * others, np.arange(2 * others))
     said = explained(pd.concat([crowd, frame(0, [0], [500])]))
-    assert f"others came here {count} times after c0 p0" in said["p1"]
+    assert f"others came here {count} times after the c0" in said["p1"]

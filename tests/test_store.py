@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,46 @@ def test_a_ranker_of_format_1_still_gives_the_same_answers(tmp_path):
     ):
         table = predictor.predict("u0", at=at, k=3)
         assert dict(zip(table.place, table.probability, strict=True)) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("fixture", ["format-1.nextplace", "format-1-ranker.nextplace"])
+@pytest.mark.parametrize("write", ["journal", "forget", "save"])
+def test_format_1_becomes_format_2_with_a_write_and_not_before(tmp_path, monkeypatch, fixture, write):
+    path = Path(shutil.copy(FIXTURES / fixture, tmp_path))
+    before, rows = nextplace.load(path), frame(0, [3], [9000])
+    assert before.checkins.integer_ids == frozenset() and (before.checkins.duration == -1).all()
+    expected = held(before) | held(rows)
+
+    def change():
+        with LiveModel(path) as model:
+            if write == "save":
+                before.update(rows)
+                before.save(path)
+            else:
+                model.update(nextplace.read(rows)) if write == "journal" else model.forget("u1")
+
+    def failing(self, mark=file.ModelFile._mark_format):
+        mark(self)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(file.ModelFile, "_mark_format", failing)
+        change()
+    assert path.read_bytes() == (FIXTURES / fixture).read_bytes()
+    change()
+    if write == "forget":
+        expected = {row for row in held(before) if row[0] != "u1"}
+    assert sql(path, "PRAGMA user_version") == [(2,)] and held(path) == expected
+    assert len(nextplace.load(path).predict("u0")) == 10
+
+
+def test_durations_survive_the_snapshot_and_the_journal(tmp_path):
+    log = replace(nextplace.read(LOG), duration=np.arange(-1, len(LOG) - 1, dtype=np.int32))
+    nextplace.fit(log.select(np.arange(240)), "markov").save(tmp_path / "m")
+    with LiveModel(tmp_path / "m") as model:
+        model.update(log)
+    assert sql(tmp_path / "m", "SELECT count(*) FROM journal") == [(1,)]
+    np.testing.assert_array_equal(nextplace.load(tmp_path / "m").checkins.duration, log.duration)
 
 
 def test_a_library_update_stays_in_memory_until_saved(tmp_path):

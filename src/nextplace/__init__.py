@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from nextplace.errors import NextplaceError
 
 if TYPE_CHECKING:
+    from nextplace import cities as cities
     from nextplace.cluster import on_ray
     from nextplace.data.checkins import Checkins
     from nextplace.data.simulation import simulate
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from nextplace.predictor import Predictor, fit, load
     from nextplace.readers import inspect, read
     from nextplace.report import write_report
+
+    __version__: str
 
 # Each name is imported on first use, so that `nextplace --help` loads no heavy library.
 _HOMES = {
@@ -54,10 +57,14 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("nextplace")
+    if name == "cities":
+        return import_module("nextplace.cities")
     if name not in _HOMES:
         raise AttributeError(f"module 'nextplace' has no attribute {name!r}")
     return getattr(import_module(f"nextplace.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "__version__", "cities"]

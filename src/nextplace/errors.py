@@ -8,7 +8,16 @@ in_command = ContextVar("in_command", default=False)
 
 
 class NextplaceError(ValueError):
-    """A mistake in the input or the request. The message names the cause and the cure."""
+    """A mistake in the input or the request. The message names the cause and the cure.
+
+    Example:
+        >>> import nextplace
+        >>> try:
+        ...     nextplace.load("missing.model")
+        ... except nextplace.NextplaceError as error:
+        ...     print(error)
+        The model missing.model does not exist. Make one with: nextplace.fit(visits).save(path)
+    """
 
 
 def spelled(python: str, command: str) -> str:

@@ -1,5 +1,6 @@
 """The `nextplace` command. Each command imports what it needs only when it runs."""
 
+import io
 import logging
 import sys
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from nextplace.cli.inspect import inspect
 from nextplace.cli.models import models
 from nextplace.cli.predict import predict
 from nextplace.cli.reproduce import reproduce
+from nextplace.cli.score import score
 from nextplace.cli.serve import serve
 from nextplace.cli.simulate import simulate
 from nextplace.cli.tune import tune
@@ -34,6 +36,7 @@ COMMANDS: list[Callable[..., None]] = [
     inspect,
     fit,
     predict,
+    score,
     update,
     forget,
     serve,
@@ -50,6 +53,8 @@ for command in COMMANDS:
 
 def main() -> None:
     logging.basicConfig(format="%(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # CSV and JSON bypass this, and stay exact
+        sys.stdout.reconfigure(errors="backslashreplace")
     in_command.set(True)
     try:
         app()

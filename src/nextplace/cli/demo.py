@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from nextplace.cli.options import Seed
-from nextplace.cli.predict import aligned
+from nextplace.cli.predict import FORMATS
 from nextplace.errors import NextplaceError
 
 REPORT, MODEL = Path("nextplace-demo.html"), Path("nextplace-demo.model")
@@ -17,6 +17,7 @@ def demo(seed: Seed = 0) -> None:
 
     import nextplace
     from nextplace.data.simulation import UTC_OFFSET_MINUTES
+    from nextplace.util.tables import aligned
 
     city = nextplace.simulate(users=150, places=800, checkins=12_000, seed=seed)
     print(f"A simulated city: {len(city):,} check-ins by {len(city.users):,} people.")
@@ -30,7 +31,7 @@ def demo(seed: Seed = 0) -> None:
     print(f"\n2. Fit on the whole log. Where will {user} be on {lunch:%A %Y-%m-%d at %H:%M}?\n", flush=True)
     predictor = nextplace.fit(city, seed=seed)
     places = predictor.predict(user=user, at=lunch.to_pydatetime(), k=5, explain=True)
-    print(aligned(places[["rank", "name", "probability", "reason"]]))
+    print(aligned(places[["rank", "name", "probability", "reason"]], FORMATS))
 
     print("\n3. Look closer.\n")
     try:

@@ -7,8 +7,10 @@ from typing import Annotated
 import typer
 
 from nextplace.cli.options import Device, Files, ReadFlags, Seed, Settings, pairs, with_reading
-from nextplace.cli.saved import counted, model_among
 from nextplace.errors import NextplaceError
+from nextplace.util.terminal import counted
+
+SavedModel = Annotated[Path, typer.Argument(metavar="MODEL", help="A model that `nextplace fit` saved.")]
 
 
 @with_reading
@@ -51,3 +53,10 @@ def fit(
         f"Fitted {fitted.name} on {', '.join(counted(*size) for size in sizes)} "
         f"in {time.monotonic() - started:.1f} s. Saved {output}."
     )
+
+
+def model_among(files: list[Path]) -> Path | None:
+    """The saved model that stands in for a file of check-ins, if that is what was given."""
+    from nextplace.predictor.store import is_model
+
+    return files[0] if len(files) == 1 and is_model(files[0]) else None

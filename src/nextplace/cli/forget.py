@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from nextplace.cli.saved import SavedModel, counted
+from nextplace.cli.fit import SavedModel
+from nextplace.util.terminal import counted
 
 
 def forget(

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from nextplace.cli.fit import SavedModel
 from nextplace.cli.options import AsJson, Ray, ReadFlags, with_reading
 from nextplace.cli.outputs import check_outputs
-from nextplace.cli.saved import SavedModel
 from nextplace.errors import NextplaceError
-from nextplace.util.terminal import printable
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _JSON_SUFFIXES = (".json", ".geojson")
+FORMATS = {"rank": "{}", "probability": "{:.1%}", "lat": "{:.5f}", "lon": "{:.5f}"}
 
 
 @with_reading
@@ -28,15 +28,29 @@ def predict(
         Path | None, typer.Option(metavar="FILE", help="Predict from these check-ins, without storing them.")
     ] = None,
     everyone: Annotated[bool, typer.Option("--all", help="Predict for every user.")] = False,
+    as_of: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="When the question is asked, or now.  [default: the log's end]"),
+    ] = None,
     at: Annotated[
         str | None,
         typer.Option(metavar="TIME", help="When the visit happens; with no zone, on the user's own clock."),
+    ] = None,
+    here: Annotated[
+        str | None, typer.Option(metavar="LAT,LON", help="As if the user had just checked in here.")
     ] = None,
     k: Annotated[int, typer.Option("-k", metavar="N", help="How many places to list, up to 1,000.")] = 10,
     new_only: Annotated[bool, typer.Option("--new-only", help="Only places new to the user.")] = False,
     near: Annotated[str | None, typer.Option(metavar="LAT,LON", help="Only places near here.")] = None,
     radius_km: Annotated[float | None, typer.Option(metavar="R", help="How far --near reaches.")] = None,
     among: Annotated[Path | None, typer.Option(metavar="FILE", help="Only the places listed here.")] = None,
+    category: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Only places of this category. Repeat it for more."),
+    ] = None,
+    exclude: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="None of the places listed here.")
+    ] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Give a reason for each place.")] = False,
     output: Annotated[
         Path | None,
@@ -54,14 +68,15 @@ def predict(
         raise NextplaceError("Options that say how to read a file need --history FILE.")
     if ray is not None and not everyone:
         raise NextplaceError("--ray shares out the users, so it needs --all.")
-    _check_output(output, [model, history, among], as_json)
+    _check_output(output, [model, history, among, exclude], as_json)
 
     from nextplace import load, on_ray
-    from nextplace.cluster.parts import write_parts
+    from nextplace.util.writing import write_parts
 
     predictor = load(model)
     options: dict[str, Any] = {"at": at, "k": k, "new_only": new_only, "near": near, "radius_km": radius_km}
-    options |= {"among": among, "explain": explain}
+    options |= {"as_of": as_of, "here": here, "among": among, "exclude": exclude, "explain": explain}
+    options["category"] = category or None
     if everyone:
         with on_ray(ray, "cpu"):
             if ray is not None and output is not None and output.suffix.lower() == ".parquet":
@@ -87,6 +102,7 @@ def _check_output(output: Path | None, inputs: list[Path | None], as_json: bool)
 
 def _deliver(tables: "Iterable[pd.DataFrame]", output: Path | None, as_json: bool) -> None:
     from nextplace.predictor.formats import json_chunks
+    from nextplace.util.tables import aligned
     from nextplace.util.writing import csv_chunks, replacing, write_table
 
     if output is not None and output.suffix.lower() in _JSON_SUFFIXES:
@@ -99,19 +115,4 @@ def _deliver(tables: "Iterable[pd.DataFrame]", output: Path | None, as_json: boo
         sys.stdout.buffer.flush()
     else:
         for table in tables:
-            print(aligned(table))
-
-
-def aligned(table: "pd.DataFrame") -> str:
-    """Predictions for people to read: numbers to the right, and text to the left."""
-    from rich.cells import cell_len
-
-    patterns = {"rank": "{}", "probability": "{:.1%}", "lat": "{:.5f}", "lon": "{:.5f}"}
-    columns = []
-    for name, values in table.items():
-        shown = values.astype(object).map(patterns.get(str(name), "{}").format, na_action="ignore")
-        cells = [str(name), *(printable(each) if isinstance(each, str) else "" for each in shown)]
-        width = max(map(cell_len, cells))
-        padded = ((cell, " " * (width - cell_len(cell))) for cell in cells)
-        columns.append([room + cell if name in patterns else cell + room for cell, room in padded])
-    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+            print(aligned(table, FORMATS))

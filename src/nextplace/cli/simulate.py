@@ -36,5 +36,5 @@ def simulate(
     chunks = np.split(np.arange(len(city)), range(CHUNK_ROWS, len(city), CHUNK_ROWS))
     write_table((city.select(rows).to_frame() for rows in chunks), output)
     if friends_out:
-        write_table(pd.DataFrame(city.users[city.friends], columns=["user", "friend"]), friends_out)
+        write_table(pd.DataFrame(city.user_ids(city.friends), columns=["user", "friend"]), friends_out)
     notice(f"Wrote {len(city):,} simulated check-ins to {output}.")

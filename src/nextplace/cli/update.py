@@ -1,7 +1,8 @@
 """`nextplace update`"""
 
+from nextplace.cli.fit import SavedModel, model_among
 from nextplace.cli.options import Files, ReadFlags, with_reading
-from nextplace.cli.saved import SavedModel, counted, model_among
+from nextplace.util.terminal import counted
 
 
 @with_reading
@@ -19,6 +20,7 @@ def update(model: SavedModel, files: Files, reading: ReadFlags) -> None:
         else:
             batch = live.fitted.read(files, **reading.keywords)
         batch = reading.cut(batch)
+        live.fitted.refuse_future(batch)
         [added] = live.update(batch)
         skipped = f", and skipped {len(batch) - added:,} that it had" if added < len(batch) else ""
         print(f"Added {counted(added, 'check-in')} to {model}{skipped}. It holds {len(live.fitted.log):,}.")

@@ -1,42 +1,53 @@
 """A model's rankings as columns in the caller's ids: the one path that every prediction takes."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nextplace.data.checkins import Checkins
-from nextplace.data.places import CATEGORY, NAME, POSITION, Places
 from nextplace.errors import NextplaceError
-from nextplace.models.contract import Ranking
 from nextplace.predictor.asking import about_history, about_users
-from nextplace.predictor.fitted import Fitted, facts_given
-from nextplace.predictor.options import Options
+from nextplace.predictor.filters import NO_CHECKINS, PlaceFilter
+from nextplace.predictor.fitted import Fitted
+from nextplace.predictor.options import PredictOptions, listed
+from nextplace.predictor.place_lookup import PlaceLookup
 from nextplace.util.arrays import UNKNOWN, Arrays, Ints, Texts
 
-_FACTS = {"lat": POSITION, "lon": POSITION, "category": CATEGORY, "name": NAME}
 _BATCH_ROWS, _BATCH_USERS = 1 << 18, 1 << 13
 
 
+class Predictions(NamedTuple):
+    columns: Arrays  # with ids as text
+    query: Ints  # for each row, the position of its user among those asked about
+    notices: list[str]
+
+
 def answer(
-    fitted: Fitted, users: Texts | None, history: Checkins | None, options: Options, notices: list[str]
-) -> Arrays:
+    fitted: Fitted, options: PredictOptions, users: Texts | None = None, history: Checkins | None = None
+) -> Predictions:
     """Predictions for some users, for a raw history, or with neither for a stranger."""
+    notices: list[str] = []
     if history is None:
-        asked = about_users(fitted, np.array([None]) if users is None else users, options.at, notices)
+        asked = about_users(fitted, np.array([None]) if users is None else users, options, notices)
     elif users is not None and len(users) != 1:
         raise NextplaceError("A history goes with one user, or with none.")
     else:
-        asked = about_history(fitted, history, None if users is None else users[0], options.at)
+        asked = about_history(fitted, history, None if users is None else users[0], options)
 
-    log, queries = fitted.log, asked.queries
-    scope = options.scope(fitted, notices)
-    if queries.size and len(log):
-        ranking = fitted.model.rank(log, queries, options.k, scope)
-    else:  # nobody was asked about, or everybody has been forgotten
-        ranking = Ranking(np.empty((0, 0), np.int32), np.empty((0, 0)))
+    queries, hidden = asked.queries, [] if asked.pseudo_place is None else [asked.pseudo_place]
+    passing = PlaceFilter.of(fitted, options, hidden, notices)
+    ranking = passing.rank(fitted, queries, options.k)
+    if not queries.size:
+        notices.append(f"The list is empty: {'no user was named' if len(fitted.log) else NO_CHECKINS}.")
+    elif len(empty := np.flatnonzero(ranking.place[:, 0] == UNKNOWN)):
+        causes = np.array(passing.why_empty(fitted, queries.take(empty)), object)
+        for cause in dict.fromkeys(causes):
+            concerned = asked.users[empty[causes == cause]]
+            whose = "" if len(concerned) == queries.size else f" for {listed(concerned)}"
+            notices.append(f"The list is empty{whose}: {cause}.")
+
     query, rank = np.nonzero(ranking.place != UNKNOWN)
-    places = PlaceBook(fitted, asked.foreign)
+    places = PlaceLookup(fitted, asked.foreign)
     facts = places.describe(ranking.place[query, rank])
     columns = {
         "user": asked.users[query],
@@ -46,16 +57,15 @@ def answer(
         **facts,
     }
     if options.explain:
-        reasons = fitted.model.explain(log, queries, ranking, places) if len(query) else []
+        reasons = fitted.model.explain(fitted.log, queries, ranking, places) if len(query) else []
         columns["reason"] = np.array([reasons[q][r] for q, r in zip(query, rank, strict=True)], object)
-    return columns
+    return Predictions(columns, query, notices)
 
 
-def everyone(fitted: Fitted, k: int) -> Iterator[Texts]:
-    """All users who have check-ins, in the order of their ids, in batches of bounded size."""
-    users = np.sort(fitted.active_users())
+def batches(users: int, k: int) -> list[slice]:
+    """Parts of a list of users whose answers are of bounded size. There is always one."""
     size = min(_BATCH_USERS, _BATCH_ROWS // k)
-    return (users[start : start + size] for start in range(0, max(len(users), 1), size))
+    return [slice(start, start + size) for start in range(0, max(users, 1), size)]
 
 
 def records(columns: Arrays) -> list[dict[str, Any]]:
@@ -65,42 +75,3 @@ def records(columns: Arrays) -> list[dict[str, Any]]:
         for each in columns.values()
     ]
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
-
-
-class PlaceBook(Sequence[str]):
-    """What is known of the log's places and, after them, of a raw history's. An item is a place's name."""
-
-    def __init__(self, fitted: Fitted, foreign: Places | None = None) -> None:
-        self._own, self._foreign, self._facts = fitted.log.places, foreign, fitted.facts
-        if foreign is not None:
-            self._facts = self._facts | facts_given(foreign)
-
-    def __len__(self) -> int:
-        return len(self._own) + len(self._foreign or ())
-
-    def __getitem__(self, code: Any) -> Any:
-        table = self._own
-        if code >= len(table) and self._foreign is not None:
-            table, code = self._foreign, code - len(table)
-        category = table.category[code]
-        if table.name[code] or category == UNKNOWN:
-            return table.name[code] or table.ids[code]
-        return f"{table.categories[category]} {table.ids[code]}"
-
-    def describe(self, codes: Ints) -> Arrays:
-        """The ids of these places, and a column for each fact that any place has."""
-        own = codes < len(self._own)
-        if self._foreign is None or own.all():
-            return self._columns(self._own, codes)
-        first = self._columns(self._own, codes[own])
-        second = self._columns(self._foreign, codes[~own] - len(self._own))
-        order = np.argsort(np.argsort(~own, kind="stable"))
-        return {name: np.concatenate([first[name], second[name]])[order] for name in first}
-
-    def _columns(self, table: Places, codes: Ints) -> Arrays:
-        columns: Arrays = {"place": table.ids[codes]}
-        for name, fact in _FACTS.items():
-            if self._facts[fact]:
-                values = table.category_names(codes) if fact == CATEGORY else getattr(table, name)[codes]
-                columns[name] = values if fact == POSITION else np.where(values == "", np.array(None), values)
-        return columns

@@ -1,6 +1,6 @@
 """Users and raw histories, by the caller's ids, as queries."""
 
-from datetime import datetime
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,31 +8,35 @@ import numpy as np
 from nextplace.data.checkins import Checkins
 from nextplace.data.places import Places
 from nextplace.errors import NextplaceError
-from nextplace.log import NO_TIME, Log, Queries, Visits
+from nextplace.log import Log, Queries, Visits
 from nextplace.log.stamps import ROW_BITS
-from nextplace.predictor.clock import ask_at
 from nextplace.predictor.fitted import Fitted
-from nextplace.predictor.options import listed
+from nextplace.predictor.here import checked_in
+from nextplace.predictor.options import PredictOptions, listed, option
+from nextplace.predictor.question_times import ask_when
 from nextplace.util.arrays import UNKNOWN, Ints, Texts, grouped
 
 
-class Asked(NamedTuple):
+class NamedQueries(NamedTuple):
     users: Texts  # what to call each query's user; None for an unnamed stranger
     queries: Queries
-    foreign: Places | None = None  # a raw history's places that the log lacks, in the order of their codes
+    foreign: Places | None  # a raw history's places that the log lacks, in the order of their codes
+    pseudo_place: int | None  # the code, after all of those, of a `here` that is at no known place
 
 
-def about_users(fitted: Fitted, users: Texts, at: datetime | None, notices: list[str]) -> Asked:
+def about_users(fitted: Fitted, users: Texts, options: PredictOptions, notices: list[str]) -> NamedQueries:
     log = fitted.log
     codes = log.users.find(users)
-    unknown = [user for user in users[codes == UNKNOWN] if user is not None]
+    unknown = [user for user in dict.fromkeys(users[codes == UNKNOWN]) if user is not None]
     if unknown:
         names = listed(np.array(unknown, object))
         notices.append(f"Unknown user {names}: predicting as for a stranger with no history.")
-    return Asked(users, ask_at(fitted, lambda times: log.ask(codes, times), len(users), at))
+    return _named(fitted, users, lambda at, now: log.ask(codes, at, now), options)
 
 
-def about_history(fitted: Fitted, history: Checkins, user: str | None, at: datetime | None) -> Asked:
+def about_history(
+    fitted: Fitted, history: Checkins, user: str | None, options: PredictOptions
+) -> NamedQueries:
     """One query for each person in a history. Naming a user brings in what else the model knows of them."""
     log, people = fitted.log, np.unique(history.user_code)
     if len(people) > 1 and user is not None:
@@ -41,7 +45,7 @@ def about_history(fitted: Fitted, history: Checkins, user: str | None, at: datet
             raise NextplaceError(f"The history is of several people, and {user!r} is not one of them.")
         history = history.select(history.user_code == people[0])
     if not len(people):
-        return about_users(fitted, np.array([None]), at, [])._replace(users=np.array([user], object))
+        return about_users(fitted, np.array([None]), options, [])._replace(users=np.array([user], object))
     names = history.users[people] if user is None else np.array([user], object)
     codes = np.full(len(people), UNKNOWN, np.int32) if user is None else log.users.find(names)
 
@@ -50,16 +54,37 @@ def about_history(fitted: Fitted, history: Checkins, user: str | None, at: datet
     person = np.searchsorted(people, history.user_code[order])
     start = np.searchsorted(person, np.arange(len(people)))
 
-    def ask(times: Ints) -> Queries:
-        earlier = (times[person] == NO_TIME) | (visits.time < times[person])
-        stop = start + np.bincount(person[earlier], minlength=len(people))
-        strangers = log.ask(np.full(len(people), UNKNOWN, np.int32), times)
+    def ask(at: Ints, now: Ints) -> Queries:
+        strangers = log.ask(np.full(len(people), UNKNOWN, np.int32), at, now)
+        until = strangers.as_of >> ROW_BITS
+        stop = start + np.bincount(person[visits.time < until[person]], minlength=len(people))
         offset = np.where(stop > start, visits.offset[stop - 1], strangers.offset)
-        asked = Queries(codes, start, stop, strangers.as_of, strangers.now, times, offset, visits)
-        ended = np.minimum(asked.last_seen(), asked.as_of >> ROW_BITS)
-        return asked._replace(now=np.maximum(asked.now, ended))
+        asked = strangers._replace(user=codes, start=start, stop=stop, offset=offset, history=visits)
+        return asked._replace(now=np.maximum(asked.now, np.minimum(asked.last_seen(), until)))
 
-    return Asked(names, ask_at(fitted, ask, len(people), at), foreign)
+    return _named(fitted, names, ask, options, foreign)
+
+
+def _named(
+    fitted: Fitted,
+    users: Texts,
+    ask: Callable[[Ints, Ints], Queries],
+    options: PredictOptions,
+    foreign: Places | None = None,
+) -> NamedQueries:
+    here, pseudo_place = options.here, len(fitted.log.catalogue.ids) + len(foreign or ())
+
+    def ask_here(at: Ints, now: Ints) -> Queries:
+        return ask(at, now) if here is None else checked_in(fitted, ask(at, now), *here, pseudo_place)
+
+    queries, too_early = ask_when(fitted, ask_here, len(users), options.at, options.as_of)
+    if too_early.any():
+        user = users[too_early][0]
+        raise NextplaceError(
+            f"{option('at')} is before {option('as_of')}{'' if user is None else f' for {user!r}'}: the next "
+            f"visit cannot come before the question. Give a later {option('at')}, or no {option('as_of')}."
+        )
+    return NamedQueries(users, queries, foreign, None if here is None else pseudo_place)
 
 
 def _visits(log: Log, history: Checkins, order: Ints) -> tuple[Visits, Places]:

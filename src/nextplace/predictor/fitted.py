@@ -1,13 +1,16 @@
 """A fitted model with the log that it answers from: all that a predictor holds, and all that is saved."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nextplace.data.checkins import Checkins
+from nextplace.data.ids import IdType, id_type
 from nextplace.data.places import NEVER, Places
 from nextplace.errors import NextplaceError
 from nextplace.log import Log
@@ -15,6 +18,14 @@ from nextplace.log.stamps import ROW_MASK
 from nextplace.models.contract import Model
 from nextplace.readers import read_later
 from nextplace.util.arrays import UNKNOWN, Bools, Texts
+
+DAY = 86_400
+
+
+class FutureTimeError(NextplaceError):
+    """A batch holds a check-in that cannot have happened yet."""
+
+    user: str
 
 
 class UnknownUserError(NextplaceError):
@@ -39,6 +50,7 @@ class Fitted:
     log: Log
     reading: Mapping[str, Any] = field(default_factory=dict)  # the options that later rows inherit
     arrived: Bools | None = None  # for the log's first rows: came by an update. All later rows did.
+    integer_ids: frozenset[str] = frozenset()  # of "user" and "place": were integers at the fit
 
     def __post_init__(self) -> None:
         if self.arrived is None:
@@ -48,8 +60,26 @@ class Fitted:
     def facts(self) -> Bools:
         return facts_given(self.log.places)
 
+    @cached_property
+    def id_types(self) -> dict[str, IdType]:
+        """The kinds of id that go back to the caller as integers: those that came so, and all still are."""
+        types = {kind: id_type(self._ids(kind)) for kind in self.integer_ids}
+        return {kind: found for kind, found in types.items() if found is not np.object_}
+
+    def typed(self, kind: str, ids: Texts) -> NDArray[Any]:
+        """Ids in the caller's type. If one, such as an unknown user's, is no integer, all are text."""
+        if kind not in self.id_types or (found := id_type(ids)) is np.object_:
+            return ids
+        try:
+            return ids.astype(self.id_types[kind])
+        except OverflowError:
+            return ids.astype(found)
+
+    def _ids(self, kind: str) -> Texts:
+        return (self.log.users if kind == "user" else self.log.catalogue.ids).texts
+
     def checkins(self) -> Checkins:
-        return replace(self.log.checkins(), reading=self.reading)
+        return replace(self.log.checkins(), reading=self.reading, integer_ids=frozenset(self.id_types))
 
     def arrivals(self) -> Bools:
         """Which rows of `checkins()` came by an update, and so may exist nowhere else."""
@@ -64,7 +94,29 @@ class Fitted:
     def append(self, batch: Checkins) -> int:
         """Take in a batch. Returns how many of its check-ins were new."""
         self.facts |= facts_given(batch.places)
-        return self.log.append(batch)
+        known = {kind: len(self._ids(kind)) for kind in self.integer_ids}
+        added = self.log.append(batch)
+        for kind, integer in vars(self).get("id_types", {}).items():
+            if len(new := self._ids(kind)[known[kind] :]) and id_type(new) is not integer:
+                vars(self).pop("id_types", None)
+        return added
+
+    def refuse_future(self, batch: Checkins) -> None:
+        """Refuse a batch with a new row more than a day past both the wall clock and the log's end."""
+        if not len(batch) or batch.time.max() <= time.time() + DAY:
+            return
+        ahead = np.flatnonzero((batch.time > max(time.time(), self.log.end) + DAY) & ~self.log.holds(batch))
+        if len(ahead):
+            row = ahead[-1]
+            user, place = batch.users[batch.user_code[row]], batch.places.ids[batch.place_code[row]]
+            when = np.datetime64(int(batch.time[row]) + 60 * int(batch.offset[row]), "s")
+            error = FutureTimeError(
+                f"The check-in of {user[:80]!r} at {place[:80]!r} is dated {when}, more than a day past both "
+                f"the clock and the log's end{f', as are {len(ahead) - 1:,} more' * (len(ahead) > 1)}. "
+                "Nothing was added. Correct the time, or leave the row out."
+            )
+            error.user = user
+            raise error
 
     def active_users(self) -> Texts:
         """The ids of the users who have check-ins."""
@@ -82,7 +134,8 @@ class Fitted:
         after, users, places = without_user(before, user)
         self.model.forget(users, places)
         self.log, self.arrived = Log(after), arrivals[users[before.user_code]]
-        vars(self).pop("facts", None)
+        for cached in ("facts", "id_types"):
+            vars(self).pop(cached, None)
         remains = (
             "The weights that all users share still reflect whatever they learned from this user's "
             "check-ins, until the next fit."

@@ -26,6 +26,9 @@ def json_chunks(tables: Iterable[pd.DataFrame], geojson: bool = False) -> Iterat
         columns = {
             str(name): np.where(column.isna(), np.array(None), column) for name, column in table.items()
         }
+        for kind in ("user", "place"):  # JSON's readers round large integers
+            if table[kind].dtype.kind in "iu":
+                columns[kind] = table[kind].to_numpy().astype(str)
         if rows := [json.dumps(feature(row) if geojson else row) for row in records(columns)]:
             yield (separator + ",\n".join(rows)).encode()
             separator = ",\n"

@@ -1,4 +1,4 @@
-"""The library's face: fit, predict, update, forget, save and load."""
+"""The library's face: fit, predict, score, update, forget, save and load."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -6,27 +6,40 @@ from pathlib import Path
 from threading import RLock
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from nextplace.data.checkins import Checkins
+from nextplace.data.ids import id_type
 from nextplace.errors import NextplaceError
 from nextplace.log import Log
 from nextplace.models import create
 from nextplace.models.contract import Model, Training
-from nextplace.predictor import store
-from nextplace.predictor.answers import answer, everyone
+from nextplace.predictor import scoring, store
+from nextplace.predictor.answers import Predictions, answer, batches
 from nextplace.predictor.fitted import Fitted, Forgotten
-from nextplace.predictor.options import DEFAULT_K, Options, as_ids
+from nextplace.predictor.options import DEFAULT_K, PredictOptions, as_ids
+from nextplace.predictor.question_table import TIME_COLUMNS, as_table, questions_in
 from nextplace.readers import as_id, read
-from nextplace.util.arrays import Arrays, Texts
+from nextplace.util.arrays import Ints, Texts
 from nextplace.util.jobs import Failure, map_jobs
 from nextplace.util.progress import notice, progress
 
 StrPath = str | os.PathLike[str]
+Position = tuple[float, float] | str
 
 
 class Predictor:
-    """A fitted model and its log. Changes stay in memory until `save`. Threads may share one."""
+    """A fitted model and its log. Changes stay in memory until `save`. Threads may share one.
+
+    `nextplace.fit` and `nextplace.load` make one.
+
+    Example:
+        >>> import nextplace
+        >>> predictor = nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), "markov")
+        >>> predictor
+        <Predictor: markov, 100 check-ins, 5 users, ...>
+    """
 
     def __init__(self, name: str, model: Model[Any], log: Log, reading: Mapping[str, Any] | None = None):
         self.fitted = Fitted(name, model, log, reading or {})
@@ -69,60 +82,248 @@ class Predictor:
         at: Any = None,
         k: int = DEFAULT_K,
         *,
+        as_of: Any = None,
         history: Any = None,
+        here: Position | None = None,
         new_only: bool = False,
-        near: tuple[float, float] | str | None = None,
+        near: Position | None = None,
         radius_km: float | None = None,
         among: Any = None,
+        category: Any = None,
+        exclude: Any = None,
         explain: bool = False,
     ) -> pd.DataFrame:
         """The `k` likeliest next places, best first.
 
         Args:
-            user: An id or a list of ids. With neither `user` nor `history`, the answer is for a stranger.
-            at: When the next visit happens. With no zone it is read on the user's own clock.
+            user: An id, a list of ids, or a table with the column `user` and optionally `at` and `as_of`,
+                which gets a list for each row. With neither `user` nor `history`, it is a stranger.
+            at: When the next visit happens, or "now". With no zone it is read on the user's own clock.
+            k: How many places to list, up to 1,000.
+            as_of: When the question is asked, written like `at`. Only earlier check-ins are seen. By default
+                it is asked at the log's end, and sees them all.
             history: Check-ins to predict from, as `read` takes them. They are not stored.
+            here: A latitude and longitude. Answer as if the user had checked in there at `as_of`.
             new_only: Leave out the places that the user has visited.
             near: A latitude and longitude. Only places within `radius_km` of it are listed.
+            radius_km: How far `near` reaches.
             among: Ids of the only places to list, or the `Path` of a file of them.
+            category: A category or a list of them, in any letter case. Only their places are listed.
+            exclude: Ids of places to leave out, or the `Path` of a file of them.
             explain: Add a `reason` column.
+
+        Returns:
+            `user`, `rank`, `place`, `probability` and what is known of the place. For a table, `row` comes
+            first: the position from 0 of the row that a list answers. A notice says why a list is empty.
+
+        Example:
+            >>> import nextplace
+            >>> predictor = nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), "markov")
+            >>> predictor.predict("u1", k=2)[["user", "rank"]]
+              user  rank
+            0   u1     1
+            1   u1     2
+            >>> predictor.predict({"user": ["u1", "u1"], "as_of": ["2024-03-01", "now"]}, k=2).row.tolist()
+            [0, 0, 1, 1]
         """
-        options = Options.parse(at, k, new_only, near, radius_km, among, explain)
+        options = PredictOptions.parse(
+            at, k, as_of, here, new_only, near, radius_km, among, category, exclude, explain
+        )
+        if (table := as_table(user)) is not None:
+            if history is not None:
+                raise NextplaceError("A table of questions is about stored users, so it takes no history=.")
+            return self._predict_rows(table, options)
         with self._lock:
             visits = None if history is None else self.fitted.read(history, one_person=True)
-            answered = _answer((self.fitted, options), None if user is None else as_ids(user), visits)
-        return _table(*answered, set())
+            found = answer(self.fitted, options, None if user is None else as_ids(user), visits)
+            if user is None and visits is not None and "user" in visits.integer_ids:
+                found.columns["user"] = found.columns["user"].astype(id_type(found.columns["user"]))
+            return self._table(found, set())
 
-    def predict_all(self, **options: Any) -> pd.DataFrame:
-        """Predictions for every user who has check-ins. Takes the options of `predict`."""
-        return pd.concat(self.predict_batches(**options), ignore_index=True)
+    def predict_all(
+        self,
+        at: Any = None,
+        k: int = DEFAULT_K,
+        *,
+        as_of: Any = None,
+        here: Position | None = None,
+        new_only: bool = False,
+        near: Position | None = None,
+        radius_km: float | None = None,
+        among: Any = None,
+        category: Any = None,
+        exclude: Any = None,
+        explain: bool = False,
+    ) -> pd.DataFrame:
+        """Predictions for every user who has check-ins.
 
-    def predict_batches(self, **options: Any) -> Iterator[pd.DataFrame]:
-        """The rows of `predict_all` in parts, so that memory stays bounded."""
-        parsed, said = Options.parse(**options), set[str]()
+        Args:
+            at, k, as_of, here, new_only, near, radius_km, among, category, exclude, explain: As in `predict`.
+
+        Returns:
+            The table of `predict`, in the order of the users' ids.
+
+        Example:
+            >>> import nextplace
+            >>> predictor = nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), "markov")
+            >>> len(predictor.predict_all(k=3, as_of="now"))
+            15
+        """
+        parts = self.predict_batches(
+            at,
+            k,
+            as_of=as_of,
+            here=here,
+            new_only=new_only,
+            near=near,
+            radius_km=radius_km,
+            among=among,
+            category=category,
+            exclude=exclude,
+            explain=explain,
+        )
+        return pd.concat(parts, ignore_index=True)
+
+    def predict_batches(
+        self,
+        at: Any = None,
+        k: int = DEFAULT_K,
+        *,
+        as_of: Any = None,
+        here: Position | None = None,
+        new_only: bool = False,
+        near: Position | None = None,
+        radius_km: float | None = None,
+        among: Any = None,
+        category: Any = None,
+        exclude: Any = None,
+        explain: bool = False,
+    ) -> Iterator[pd.DataFrame]:
+        """The rows of `predict_all` in parts, so that memory stays bounded.
+
+        Args:
+            at, k, as_of, here, new_only, near, radius_km, among, category, exclude, explain: As in `predict`.
+
+        Returns:
+            Tables with the same columns, each computed when it is asked for.
+
+        Example:
+            >>> import nextplace
+            >>> predictor = nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), "markov")
+            >>> sum(len(part) for part in predictor.predict_batches(k=3))
+            15
+        """
+        options = PredictOptions.parse(
+            at, k, as_of, here, new_only, near, radius_km, among, category, exclude, explain
+        )
         with self._lock:
-            batches = list(everyone(self.fitted, parsed.k))
-            results = map_jobs(_answer, (self.fitted, parsed), batches)
-        with progress("Predicting", len(batches)) as advance:
-            for _ in batches:
+            users = self.fitted.active_users()
+            users = users[np.argsort(self.fitted.typed("user", users))]
+        return (table for table, _ in self._in_batches(users, options))
+
+    def _predict_rows(self, table: pd.DataFrame, options: PredictOptions) -> pd.DataFrame:
+        parts = list(self._in_batches(*questions_in(table, options)))
+        found = pd.concat([part for part, _ in parts], ignore_index=True)
+        row = np.concatenate([rows for _, rows in parts])
+        if found["user"].dtype == object:  # an unknown user's id may have kept only some parts as text
+            found["user"] = found["user"].map(str)
+        for name in filter(table.__contains__, reversed(TIME_COLUMNS)):
+            found.insert(1, name, table[name].iloc[row].reset_index(drop=True))
+        found.insert(0, "row", row)
+        return found
+
+    def _in_batches(self, users: Texts, options: PredictOptions) -> Iterator[tuple[pd.DataFrame, Ints]]:
+        """Tables, and for each of their rows the position in `users` that it answers."""
+        parts, said = batches(len(users), options.k), set[str]()
+        with self._lock:
+            results = map_jobs(_answer, (self.fitted, options, users), parts)
+        with progress("Predicting", len(parts)) as advance:
+            for part in parts:
                 with self._lock:
-                    answered = next(results)
-                if isinstance(answered, Failure):
-                    raise answered.error
-                yield _table(*answered, said)
+                    found = next(results)
+                    if isinstance(found, Failure):
+                        raise found.error
+                    table = self._table(found, said)
+                yield table, part.start + found.query
                 advance(1)
 
+    def _table(self, found: Predictions, said: set[str]) -> pd.DataFrame:
+        for text in found.notices:
+            if text not in said:
+                notice(text)
+        said.update(found.notices)
+        ids = {kind: found.columns[kind] for kind in ("user", "place")}
+        typed = {kind: self.fitted.typed(kind, each) for kind, each in ids.items() if each.dtype == object}
+        return pd.DataFrame(found.columns | typed, copy=False)
+
+    def score(self, source: Any, **reading: Any) -> scoring.Score:
+        """How well the model predicted check-ins that it has not taken in, beside the counting models.
+
+        Each user's first new row is asked about at the log's end, as `predict` would be now. Each later one
+        is asked about straight after the one before. The model is not changed.
+
+        Args:
+            source: Check-ins, as `read` takes them. Rows that the model holds, and rows from before its log's
+                end, are left out and counted.
+            **reading: The options of `read`, where they differ from those of the fit.
+
+        Returns:
+            A `Score`. Print it, or call `to_frame` or `to_dict`.
+
+        Example:
+            >>> import nextplace
+            >>> rows = nextplace.simulate(users=5, places=20, checkins=100).to_frame()
+            >>> nextplace.fit(rows[:80], "markov").score(rows[80:])
+            Asked at the log's end, ...
+            model  acc@1  acc@5  acc@10  mrr
+            markov ...
+        """
+        with self._lock:
+            return scoring.score(self.fitted, self.fitted.read(source, **reading))
+
     def update(self, source: Any, **reading: Any) -> int:
-        """Take in check-ins, as `read` takes them, with no retraining. Returns how many were new."""
+        """Take in check-ins, as `read` takes them, with no retraining.
+
+        Args:
+            source: The check-ins. If one is more than a day past both the wall clock and the log's end,
+                all are refused.
+            **reading: The options of `read`, where they differ from those of the fit.
+
+        Returns:
+            How many were new.
+
+        Example:
+            >>> import nextplace
+            >>> predictor = nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), "markov")
+            >>> predictor.update([{"user": "u1", "place": "p3", "time": "2024-09-06 19:00"}])
+            1
+        """
         with self._lock:
             batch = self.fitted.read(source, **reading)
+            self.fitted.refuse_future(batch)
+            integers = set(self.fitted.id_types)
             added = self.fitted.append(batch)
+            for kind in sorted(integers - set(self.fitted.id_types)):
+                notice(f"A new {kind}'s id is not an integer, so {kind} ids now come back as text.")
             for link in self._links.values():
                 link.batches.append(batch)
             return added
 
     def forget(self, user: Any) -> Forgotten:
-        """Remove a user's check-ins, friendships and weights, and the places that only they visited."""
+        """Remove a user's check-ins, friendships and weights, and the places that only they visited.
+
+        Args:
+            user: The user's id.
+
+        Returns:
+            The numbers of `checkins`, `friendships` and `places` removed, and in words what `remains`.
+
+        Example:
+            >>> import nextplace
+            >>> predictor = nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), "markov")
+            >>> predictor.forget("u1").checkins > 0
+            True
+        """
         with self._lock:
             forgotten = self.fitted.forget(as_id(user))
             self._forgotten.append(as_id(user))
@@ -131,7 +332,16 @@ class Predictor:
             return forgotten
 
     def save(self, path: StrPath) -> None:
-        """Write one file, atomically. What other processes have meanwhile written to this model is kept."""
+        """Write one file, atomically. What other processes have meanwhile written to this model is kept.
+
+        Args:
+            path: A new file, or a saved model to replace. Any other file is left alone.
+
+        Example:
+            >>> import nextplace
+            >>> predictor = nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), "markov")
+            >>> predictor.save("city.model")
+        """
         target = Path(path).expanduser().resolve()
         with self._lock:
             if target not in self._links:
@@ -145,21 +355,9 @@ class Predictor:
                     self._links[other].distrust()
 
 
-def _answer(
-    asked: tuple[Fitted, Options], users: Texts | None, history: Checkins | None = None
-) -> tuple[Arrays, list[str]]:
-    """The columns of a table, and the notices that go with it."""
-    fitted, options = asked
-    notices: list[str] = []
-    return answer(fitted, users, history, options, notices), notices
-
-
-def _table(columns: Arrays, notices: list[str], said: set[str]) -> pd.DataFrame:
-    for text in notices:
-        if text not in said:
-            notice(text)
-    said.update(notices)
-    return pd.DataFrame(columns, copy=False)
+def _answer(asked: tuple[Fitted, PredictOptions, Texts], part: slice) -> Predictions:
+    fitted, options, users = asked
+    return answer(fitted, options.take(part), users[part])
 
 
 def fit(
@@ -172,8 +370,22 @@ def fit(
 ) -> Predictor:
     """Fit a model, by default `ranker`, on check-ins or on anything that `read` takes.
 
-    Given a predictor or a saved model, it fits a new one on all that it holds, with the same model and
-    settings unless others are given. A long fit keeps its progress at `checkpoint`, and resumes from there.
+    Args:
+        source: The check-ins. Given a predictor or a saved model, it fits a new one on all that it holds,
+            with the same model and settings unless others are given.
+        model: One of the names that `nextplace models` lists.
+        settings: Settings of the model. An unknown one is an error.
+        seed: The same seed gives the same model on the same device and thread count.
+        device: Where to train: "auto", "cpu", "cuda" or "cuda:1".
+        checkpoint: Where a long fit keeps its progress, and resumes from.
+
+    Returns:
+        A predictor that holds the model and the whole log.
+
+    Example:
+        >>> import nextplace
+        >>> nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), model="favourites")
+        <Predictor: favourites, 100 check-ins, ...>
     """
     if isinstance(source, str | os.PathLike) and store.is_model(Path(source).expanduser()):
         source = load(source)
@@ -192,13 +404,28 @@ def fit(
     log = Log(checkins)
     learner.fit(Training.on(log, seed, device, None if checkpoint is None else Path(checkpoint)))
     predictor = Predictor(name, learner, log, checkins.reading)
+    predictor.fitted.integer_ids = (earlier.fitted if earlier else checkins).integer_ids
     if earlier:
         predictor.fitted.arrived, predictor._forgotten = arrived, list(earlier._forgotten)
     return predictor
 
 
 def load(path: StrPath) -> Predictor:
-    """Open a saved model, with every check-in that it has taken in since."""
+    """Open a saved model, with every check-in that it has taken in since.
+
+    Args:
+        path: A file written by `Predictor.save` or `nextplace fit`, of this release or an earlier one.
+
+    Returns:
+        A predictor. Its changes stay in memory until `save`.
+
+    Example:
+        >>> import nextplace
+        >>> predictor = nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), "markov")
+        >>> predictor.save("city.model")
+        >>> nextplace.load("city.model")
+        <Predictor: markov, 100 check-ins, ...>
+    """
     source = Path(path).expanduser()
     with store.LiveModel(source) as live:
         predictor = Predictor(live.fitted.name, live.fitted.model, live.fitted.log)

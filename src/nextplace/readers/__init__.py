@@ -3,7 +3,7 @@
 from nextplace.readers.api import inspect, read, read_later, read_place_ids
 from nextplace.readers.formats.delimited import unguarded
 from nextplace.readers.inspection import Inspection
-from nextplace.readers.times.parsing import parse_time
+from nextplace.readers.times.parsing import parse_time, parse_times
 from nextplace.readers.times.zones import zone_at, zone_named, zones_at
 from nextplace.readers.values import as_id
 
@@ -12,6 +12,7 @@ __all__ = [
     "as_id",
     "inspect",
     "parse_time",
+    "parse_times",
     "read",
     "read_later",
     "read_place_ids",

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,15 +15,25 @@ from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from nextplace import __version__
 from nextplace.errors import NextplaceError
 from nextplace.predictor.fitted import UnknownUserError
-from nextplace.predictor.options import Options
+from nextplace.predictor.options import PredictOptions
 from nextplace.predictor.store import StoreError
 from nextplace.readers import as_id
 from nextplace.server import schemas, views
 from nextplace.server.guard import Guard
 from nextplace.server.metrics import Measuring, Metrics
-from nextplace.server.schemas import Added, Answer, Health, Problem, Question, Questions, Removed, Rows
+from nextplace.server.schemas import (
+    Added,
+    Answer,
+    Health,
+    NewCheckins,
+    PredictBody,
+    PredictRequest,
+    Problem,
+    Removed,
+)
 from nextplace.server.service import Service
 
 _STATIC = Path(__file__).with_name("static")
@@ -34,7 +43,8 @@ Degrees = Annotated[float, Query(allow_inf_nan=False)]
 
 def create_app(model: Path, token: str | None = None) -> FastAPI:
     """The service for a saved model. With no token it answers only to loopback names."""
-    service, metrics = Service(model), Metrics()
+    metrics = Metrics()
+    service = Service(model, metrics)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -45,7 +55,7 @@ def create_app(model: Path, token: str | None = None) -> FastAPI:
     app = FastAPIOffline(
         title="nextplace",
         summary="Predict where a person goes next. The map is at /.",
-        version=version("nextplace"),
+        version=__version__,
         lifespan=lifespan,
         redoc_url=None,
         static_url="/static/docs",
@@ -64,10 +74,10 @@ def create_app(model: Path, token: str | None = None) -> FastAPI:
 
 def _add_api(app: FastAPI, service: Service, metrics: Metrics) -> None:
     @app.post("/predict", response_model=Answer | list[Answer])
-    async def predict(body: Annotated[Questions, Body()]) -> Response:
+    async def predict(body: Annotated[PredictBody, Body()]) -> Response:
         """The likeliest next places. An array of questions gets an array of answers."""
-        _check_size([body] if isinstance(body, Question) else body)
-        if isinstance(body, Question):
+        _check_size([body] if isinstance(body, PredictRequest) else body)
+        if isinstance(body, PredictRequest):
             return JSONResponse(await service.run(service.predict, body))
         answers = []
         for number, question in enumerate(body):  # one at a time, so that other clients get their turns
@@ -78,7 +88,7 @@ def _add_api(app: FastAPI, service: Service, metrics: Metrics) -> None:
         return JSONResponse(answers)
 
     @app.post("/checkins")
-    async def add_checkins(rows: Annotated[Rows, Body()]) -> Added:
+    async def add_checkins(rows: Annotated[NewCheckins, Body()]) -> Added:
         """Store all of these check-ins or none. They are on disk before the reply, and resending is safe."""
         result = await service.add(rows)
         metrics.added.inc(result.added)
@@ -115,9 +125,11 @@ def _add_map(app: FastAPI, service: Service) -> None:
         return await service.look(views.users, containing)
 
     @app.get("/history", tags=["map"])
-    async def recent_history(user: schemas.Id, at: schemas.Time | None = None) -> dict[str, Any]:
-        """A user's latest check-ins before a time."""
-        return await service.look(views.history, user, Options.parse(at).at)
+    async def recent_history(
+        user: schemas.Id, at: schemas.TimeOrNow | None = None, as_of: schemas.TimeOrNow | None = None
+    ) -> dict[str, Any]:
+        """A user's latest check-ins, as a question with these times sees them."""
+        return await service.look(views.history, user, PredictOptions.parse(at, as_of=as_of))
 
     @app.get("/places", tags=["map"])
     async def places_in(south: Degrees, west: Degrees, north: Degrees, east: Degrees) -> list[list[float]]:
@@ -128,7 +140,7 @@ def _add_map(app: FastAPI, service: Service) -> None:
     app.mount("/static", StaticFiles(directory=_STATIC))
 
 
-def _check_size(questions: list[Question]) -> None:
+def _check_size(questions: list[PredictRequest]) -> None:
     if sum(each.people for each in questions) > schemas.MAX_QUERIES:
         raise NextplaceError(f"user: one request may ask about at most {schemas.MAX_QUERIES:,} people.")
     if sum(each.people * each.k for each in questions) > schemas.MAX_PREDICTIONS:

@@ -21,6 +21,18 @@ class Metrics:
         )
         self.added = Counter("nextplace_checkins_added", "New check-ins acknowledged.", registry=registry)
         self.size = Gauge("nextplace_model_size", "What the model holds.", ["of"], registry=registry)
+        self.scored = Counter(
+            "nextplace_score_cases",
+            "Check-ins predicted before they were stored.",
+            ["model"],
+            registry=registry,
+        )
+        self.score = Counter(
+            "nextplace_score",
+            "A metric, summed over those check-ins.",
+            ["model", "metric"],
+            registry=registry,
+        )
 
 
 class Measuring:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
 
 from nextplace.predictor.options import DEFAULT_K, MAX_K
+from nextplace.predictor.question_times import is_now
 from nextplace.readers import as_id, parse_time
 
 MAX_BODY_BYTES = 4 << 20
@@ -28,6 +29,14 @@ def _time(value: Any) -> Any:
     return value
 
 
+def _time_or_now(value: Any) -> Any:
+    return value if is_now(value) else _time(value)
+
+
+def _several(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
 def _pair(value: Any) -> Any:
     return value.split(",") if isinstance(value, str) else value
 
@@ -39,8 +48,10 @@ Id = Annotated[
 ]
 Text = Annotated[str, Field(max_length=MAX_TEXT, coerce_numbers_to_str=True)]
 Time = Annotated[str | int | float, BeforeValidator(_time)]
+TimeOrNow = Annotated[str | int | float, BeforeValidator(_time_or_now)]
 Latitude = Annotated[float, Field(ge=-90, le=90), BeforeValidator(_scalar)]
 Longitude = Annotated[float, Field(ge=-180, le=180), BeforeValidator(_scalar)]
+Position = Annotated[tuple[Latitude, Longitude], BeforeValidator(_pair)]
 
 
 class Strict(BaseModel):
@@ -78,29 +89,42 @@ class Checkin(Visit):
 
 
 Ids = Annotated[list[Id], Field(max_length=MAX_PREDICTIONS, fail_fast=True)]
-Visits = Annotated[list[Visit], Field(max_length=MAX_ROWS, fail_fast=True)]
-Rows = Annotated[list[Checkin], Field(max_length=MAX_ROWS, fail_fast=True)]
+Categories = Annotated[
+    list[Text],
+    Field(max_length=MAX_QUERIES, fail_fast=True),
+    BeforeValidator(_several, json_schema_input_type=str | list[str]),
+]
+History = Annotated[list[Visit], Field(max_length=MAX_ROWS, fail_fast=True)]
+NewCheckins = Annotated[list[Checkin], Field(max_length=MAX_ROWS, fail_fast=True)]
 
 
-class Question(Strict):
+class PredictRequest(Strict):
     """With neither `user` nor `history`, the answer is for a stranger."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"user": "alice", "k": 5, "explain": True}]})
 
     user: Annotated[Annotated[Id, Tag(ONE)] | Annotated[Ids, Tag(MANY)], _BY_SHAPE] | None = None
     """One id, or a list of them."""
-    history: Visits | None = None
+    history: History | None = None
     """Check-ins to predict from. They are not stored."""
-    at: Time | None = None
-    """When the next visit happens. With no zone, it is read on the user's own clock."""
+    as_of: TimeOrNow | None = None
+    """When the question is asked: a time, or `now`. By default, at the log's end."""
+    at: TimeOrNow | None = None
+    """When the next visit happens. With no zone, this and `as_of` are read on the user's own clock."""
+    here: Position | None = None
+    """Latitude and longitude. Answer as if the user had just checked in there. It is not stored."""
     k: int = Field(DEFAULT_K, ge=1, le=MAX_K, strict=True)
     new_only: bool = False
     """Leave out the places that the user has visited."""
-    near: Annotated[tuple[Latitude, Longitude], BeforeValidator(_pair)] | None = None
+    near: Position | None = None
     """Latitude and longitude. Only places within `radius_km` of it are listed."""
     radius_km: Annotated[float, Field(gt=0)] | None = None
     among: Ids | None = None
     """Ids of the only places to list."""
+    category: Categories | None = None
+    """A category or a list of them, in any letter case. Only their places are listed."""
+    exclude: Ids | None = None
+    """Ids of places to leave out."""
     explain: bool = False
     """Give a reason for each place."""
     format: Literal["json", "geojson"] = "json"
@@ -112,8 +136,8 @@ class Question(Strict):
         return len({visit.user for visit in self.history or ()}) or 1
 
 
-Batch = Annotated[list[Question], Field(max_length=MAX_QUERIES, fail_fast=True)]
-Questions = Annotated[Annotated[Question, Tag(ONE)] | Annotated[Batch, Tag(MANY)], _BY_SHAPE]
+_Several = Annotated[list[PredictRequest], Field(max_length=MAX_QUERIES, fail_fast=True)]
+PredictBody = Annotated[Annotated[PredictRequest, Tag(ONE)] | Annotated[_Several, Tag(MANY)], _BY_SHAPE]
 
 
 class Prediction(BaseModel):

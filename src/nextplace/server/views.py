@@ -1,15 +1,15 @@
 """What the map shows besides predictions."""
 
-from datetime import datetime
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from nextplace.predictor.answers import PlaceBook, records
+from nextplace.predictor.answers import records
 from nextplace.predictor.asking import about_users
 from nextplace.predictor.fitted import Fitted
-from nextplace.predictor.options import as_ids
+from nextplace.predictor.options import PredictOptions, as_ids
+from nextplace.predictor.place_lookup import PlaceLookup
 
 SHOWN_USERS = 50
 SHOWN_VISITS = 500
@@ -26,13 +26,16 @@ def users(fitted: Fitted, containing: str) -> list[dict[str, Any]]:
     return records({"user": ids[found], "checkins": counts[found]})
 
 
-def history(fitted: Fitted, user: str, at: datetime | None) -> dict[str, Any]:
-    """The end of the history that a prediction for this time starts from, with times on the user's clock."""
-    queries = about_users(fitted, as_ids(user), at, []).queries
+def history(fitted: Fitted, user: str, options: PredictOptions) -> dict[str, Any]:
+    """The end of the history that such a prediction starts from, with times on the user's clock."""
+    queries = about_users(fitted, as_ids(user), options, []).queries
     start, stop, visits = int(queries.start[0]), int(queries.stop[0]), queries.history
     shown = slice(max(start, stop - SHOWN_VISITS), stop)
     local = (visits.time[shown] + 60 * visits.offset[shown].astype(np.int64)).astype("datetime64[s]")
-    columns = {"local_time": np.datetime_as_string(local), **PlaceBook(fitted).describe(visits.place[shown])}
+    columns = {
+        "local_time": np.datetime_as_string(local),
+        **PlaceLookup(fitted).describe(visits.place[shown]),
+    }
     return {"checkins": stop - start, "visits": records(columns)}
 
 

@@ -36,6 +36,18 @@ def write_table(table: Frames, path: str | os.PathLike[str]) -> None:
             file.writelines(csv_chunks(table))
 
 
+def write_parts(tables: Iterable[pd.DataFrame], folder: Path) -> None:
+    """Partitioned Parquet: a file for each table, in a new owner-only folder that appears once whole."""
+    if folder.exists() or not folder.parent.is_dir():
+        raise NextplaceError(f"Cannot make the folder {folder}. Give a new name, in a folder that exists.")
+    with tempfile.TemporaryDirectory(prefix=".nextplace-", dir=folder.parent) as scratch:
+        draft = Path(scratch) / "parts"
+        draft.mkdir(mode=0o700)
+        for number, table in enumerate(tables):
+            write_table(table, draft / f"part-{number:06}.parquet")
+        draft.rename(folder)
+
+
 def check_table_path(path: str | os.PathLike[str]) -> Path:
     """Refuse a path that `write_table` would refuse. Call it before long work."""
     path = Path(path)

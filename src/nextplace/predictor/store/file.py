@@ -15,11 +15,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from nextplace.errors import NextplaceError
+from nextplace.errors import NextplaceError, spelled
 from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.store import journal, snapshot
 
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"NXPL")
 WAIT_SECONDS = 60
 _CHUNK_BYTES = 1 << 24
@@ -54,7 +54,7 @@ class ModelFile:
         self.path = path
         if not path.is_file():
             kind = "is not a file" if path.exists() else "does not exist"
-            raise NotAModelError(f"The model {path} {kind}. Make one with: nextplace fit FILE -o MODEL")
+            raise NotAModelError(f"The model {path} {kind}. {_how_to_make()}")
         self._inode = path.stat().st_ino
         with self._plain_errors():
             address = f"{path.resolve().as_uri()}?mode=rw"
@@ -138,6 +138,7 @@ class ModelFile:
     def append(self, entry: bytes, size: int, version: Version) -> Version:
         row = (version.position + size, entry, zlib.crc32(entry, version.position))
         self._sql.execute("INSERT INTO journal VALUES (?, ?, ?)", row)
+        self._mark_format()
         return version._replace(position=row[0])
 
     def write(self, fitted: Fitted, lineage: str | None = None) -> Version:
@@ -150,7 +151,13 @@ class ModelFile:
                 self._sql.execute(f"DELETE FROM {table}")
             self._sql.execute("INSERT INTO head VALUES (?, ?, ?)", (*version[:2], zlib.crc32(packed)))
             self._sql.executemany("INSERT INTO snapshot VALUES (?, ?)", enumerate(chunks))
+            self._mark_format()
         return version
+
+    def _mark_format(self) -> None:
+        """Part of every write's transaction: an older release would misread the write, so it must refuse."""
+        if self._sql.execute("PRAGMA user_version").fetchall() != [(FORMAT,)]:
+            self._sql.execute(f"PRAGMA user_version = {FORMAT}")
 
     def _check_format(self) -> None:
         [(application,)], [(found,)] = (
@@ -184,9 +191,11 @@ class ModelFile:
         return StoreError(f"The model {self.path} is damaged. Restore a copy, or delete it and fit again.")
 
     def _not_a_model(self) -> StoreError:
-        return NotAModelError(
-            f"{self.path} is not a nextplace model, or is damaged. Make one with: nextplace fit FILE -o MODEL"
-        )
+        return NotAModelError(f"{self.path} is not a nextplace model, or is damaged. {_how_to_make()}")
+
+
+def _how_to_make() -> str:
+    return f"Make one with: {spelled('nextplace.fit(visits).save(path)', 'nextplace fit FILE -o MODEL')}"
 
 
 def is_model(path: Path) -> bool:

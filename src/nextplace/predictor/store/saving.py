@@ -8,7 +8,7 @@ from itertools import filterfalse
 from pathlib import Path
 
 from nextplace.data.checkins import Checkins
-from nextplace.errors import NextplaceError
+from nextplace.errors import NextplaceError, spelled
 from nextplace.predictor.fitted import Fitted, without_user
 from nextplace.predictor.store import sidecars
 from nextplace.predictor.store.file import ModelFile, Version, is_model
@@ -129,7 +129,10 @@ def _keep_if_irreplaceable(path: Path, old: Fitted, new: Fitted) -> None:
     if lacking:
         kept = sidecars.next_replaced(path)
         _create(kept, old)
+        cure = spelled(
+            f"predictor.update(nextplace.load({str(kept)!r}).checkins)", f"nextplace update {path} {kept}"
+        )
         notice(
             f"{path} had taken in {lacking:,} check-ins that the new model lacks, so it is kept as {kept}. "
-            f"Delete that file, or add its rows with: nextplace update {path} {kept}"
+            f"Delete that file, or add its rows with: {cure}"
         )

@@ -26,6 +26,7 @@ def pack(fitted: Fitted) -> bytes:
         "model": fitted.name,
         "settings": fitted.model.settings.model_dump(mode="json"),
         "reading": dict(fitted.reading),
+        "integer_ids": sorted(fitted.integer_ids),
     }
     arrays = {
         "about": _as_json(about),
@@ -60,7 +61,8 @@ def unpack(packed: bytes) -> Fitted:
         places=places,
         **rows,
     )
-    return Fitted(about["model"], model, Log(checkins), about["reading"], arrays["arrived"])
+    integer_ids = frozenset(about.get("integer_ids", ()))  # format 1 has only text
+    return Fitted(about["model"], model, Log(checkins), about["reading"], arrays["arrived"], integer_ids)
 
 
 def _as_json(value: Any) -> NDArray[np.uint8]:

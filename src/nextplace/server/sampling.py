@@ -1,0 +1,51 @@
+"""Scoring the model on a sample of the check-ins that arrive, before they are stored."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from nextplace.data.checkins import Checkins
+from nextplace.models.metrics import scores
+from nextplace.predictor.fitted import Fitted
+from nextplace.predictor.scoring import SHOWN_METRICS, counting_models, first_rows, ranks_at_end
+from nextplace.server.metrics import Metrics
+
+TIME_SHARE = 0.08
+"""Scoring may take this share of the time that writes take."""
+MOST_CASES = 16
+"""From one batch."""
+
+
+class ScoreSampler:
+    """Writes earn time, and a batch is sampled when all the time spent so far has been earned."""
+
+    def __init__(self, fitted: Fitted, metrics: Metrics) -> None:
+        self._counting, self._metrics = counting_models(fitted.log), metrics
+        self._random = np.random.default_rng(0)
+        self._owed_seconds = 0.0
+
+    def warm_up(self, fitted: Fitted) -> None:
+        if len(log := fitted.log):
+            for model in self._counting.values():
+                model.rank(log, log.ask(log.user[:1]), 1)
+
+    @contextmanager
+    def before_write(self, fitted: Fitted, batch: Checkins, started: float) -> Iterator[None]:
+        """Ask now, and count the result once the block has stored the batch, so a resent one counts once."""
+        ranks, spent = {}, 0.0
+        if self._owed_seconds <= 0:
+            asked = time.perf_counter()
+            rows = np.sort(self._random.permutation(first_rows(fitted.log, batch))[:MOST_CASES])
+            if len(rows):
+                ranks = ranks_at_end(fitted.log, self._counting | {fitted.name: fitted.model}, batch, rows)
+            spent = time.perf_counter() - asked
+        yield
+        for model, rank in ranks.items():
+            self._metrics.scored.labels(model).inc(len(rank))
+            values = scores(rank)
+            for metric in SHOWN_METRICS:
+                self._metrics.score.labels(model, metric).inc(values[metric].sum())
+        earned = TIME_SHARE * (time.perf_counter() - started - spent)
+        self._owed_seconds = max(self._owed_seconds + spent - earned, 0)
