@@ -165,7 +165,7 @@ def test_a_wrong_starting_point_is_refused(tmp_path):
 
 def test_one_mistyped_year_does_not_age_everybody_elses_evidence():
     updated = nextplace.fit(city(), settings=UNTRAINED)
-    updated.update([{"user": "new", "place": "new", "time": "2124-01-01T12:00:00Z"}])
+    updated.log.append(nextplace.read([{"user": "new", "place": "new", "time": "2124-01-01T12:00:00Z"}]))
     pd.testing.assert_frame_equal(updated.predict(user="u3"), predictor().predict(user="u3"), rtol=1e-4)
 
 
