@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from logs import wandering
+from logs import frame, wandering
 
 import nextplace
 from nextplace import NextplaceError
@@ -30,7 +30,7 @@ class Broken:
 
 
 def test_counting_models_always_run_and_the_figures_agree_with_the_cases():
-    result = nextplace.evaluate(LOG, "markov")
+    result = nextplace.evaluate(wandering(users=30), "markov")
     summary, cases = json.loads(json.dumps(result.to_dict(), allow_nan=False)), result.cases()
     assert list(summary["results"]) == ["markov", "popular", "favourites", "fading", "stay-put"]
     assert summary["cases"] == 60
@@ -124,10 +124,49 @@ def test_validation_does_not_speak_of_candidates_that_it_lacks():
     assert validation.split.candidates is None
 
 
-def test_one_user_gives_no_interval():
-    result = nextplace.evaluate(LOG.assign(user="u0"), "markov")
-    assert result.to_dict()["results"]["markov"]["vs_favourites"]["mrr"]["interval"] is None
-    assert "one user gives no interval" in str(result)
+def test_few_users_give_no_interval_and_no_verdict():
+    result = nextplace.evaluate(LOG, Guesses)
+    figures = result.to_dict()["results"]["Guesses"]
+    assert (
+        figures["vs_favourites"]["mrr"]["interval"] is figures["vs_best_counting"]["mrr"]["interval"] is None
+    )
+    assert "fewer than 20 users give no interval" in str(result) and "too few users to judge" in str(result)
+
+
+def test_staying_put_on_a_polled_log_is_not_shown_as_a_gain(tmp_path):
+    class Last:
+        def predict(self, question):
+            return [question.places[-1], *sorted(set(question.places))]
+
+    random, (poll, user) = np.random.default_rng(0), np.divmod(np.arange(3000), 30)
+    place = (random.random((100, 30)) < 0.1).cumsum(axis=0).ravel() % 7
+    result = nextplace.evaluate(frame(user, place, poll / 12 + user / 3600), Last)
+    figures = result.to_dict()["results"]["Last"]
+    assert figures["vs_favourites"]["acc@1"]["interval"][0] > 0.3
+    assert figures["vs_best_counting"]["acc@1"]["difference"] == result.to_frame()["acc@1_lead"]["Last"] == 0
+    nextplace.write_report(result, tmp_path / "report.html")
+    moves = 600 - figures["slices"]["repeat"]["cases"]
+    for shown in (str(result), (tmp_path / "report.html").read_text("utf-8")):
+        assert ": ahead of counting" not in shown and f"it gets 0 of the other {moves}." in shown
+
+
+def test_a_clear_gain_is_called_one():
+    class Steps:
+        def predict(self, question):
+            return [f"p{(int(question.places[-1][1:]) + 1) % 40}"]
+
+    step, user = np.divmod(np.arange(900), 30)
+    result = nextplace.evaluate(frame(user, (step + user * 3) % 40, step + user / 60), Steps)
+    assert str(result).count("Steps has Acc@1 1.000") == str(result).count(": ahead of counting") == 2
+
+
+def test_ids_from_integer_columns_come_back_as_integers(tmp_path):
+    rows = LOG.assign(user=LOG.user.str[1:].astype(int), place=LOG.place.str[1:].astype(int))
+    silent = type("Silent", (), {"predict": lambda self, question: []})
+    cases = nextplace.evaluate(rows, silent).cases()
+    assert len(cases.merge(rows, on=["user", "place", "time"])) == len(cases)
+    assert list(cases.predicted.isin(rows.place)) == list(cases.model != "Silent")
+    assert nextplace.export_cases(rows, tmp_path).user.isin(rows.user).all()
 
 
 def test_a_models_name_stays_text_in_every_table(tmp_path):

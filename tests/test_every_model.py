@@ -23,15 +23,27 @@ def fit(name, rows, **options):
     )
 
 
-def cases(name, rows, time_known=False):
+def evaluate(name, rows, **options):
     checkins = nextplace.read(rows, friends=friends())
-    table = nextplace.evaluate(checkins, [name], settings=QUICK.get(name), time_known=time_known).cases()
+    return nextplace.evaluate(checkins, [name], settings=QUICK.get(name), **options)
+
+
+def own_cases(name, result):
+    table = result.cases()
     return table[table.model == name].reset_index(drop=True)
 
 
+def cases(name, rows, time_known=False):
+    return own_cases(name, evaluate(name, rows, protocol="chronological", time_known=time_known))
+
+
 @cache
+def evaluated(name, time_known):
+    return evaluate(name, LOG, time_known=time_known)
+
+
 def backtested(name, time_known):
-    return cases(name, LOG, time_known)
+    return own_cases(name, evaluated(name, time_known))
 
 
 @cache
@@ -76,6 +88,17 @@ def test_the_future_changes_no_earlier_prediction(name, time_known):
     assert list(before.predicted[:31]) == list(after.predicted[:31])
     assert list(before["rank"][:30].fillna(0)) == list(after["rank"][:30].fillna(0))
     np.testing.assert_allclose(before.probability[:31], after.probability[:31], rtol=1e-3)
+
+
+def test_the_future_changes_no_prediction_made_at_an_earlier_moment(name):
+    cut = KNOWN + 10
+    future = wandering(users=11, places=40, seed=1)[cut:].assign(time=LOG.time[cut:])
+    before = own_cases(name, evaluated(name, False).anytime)
+    after = own_cases(name, evaluate(name, pd.concat([LOG[:cut], future]), protocol="anytime"))
+    both = before[before.as_of <= LOG.time[cut]].merge(after, on=["user", "as_of"])
+    assert (both.time_x != both.time_y).sum() >= 10  # the same questions, with other answers
+    assert list(both.predicted_x) == list(both.predicted_y)
+    np.testing.assert_allclose(both.probability_x, both.probability_y, rtol=1e-3)
 
 
 @pytest.mark.parametrize("time_known", [False, True])

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nextplace.evaluation.intervals import difference_intervals
+from nextplace.evaluation.intervals import Bootstrap
 from nextplace.models import metrics
 from nextplace.models.metrics import MISS
 
@@ -54,21 +54,24 @@ def test_calibration_error_is_the_mean_gap_over_ten_equal_bins():
     assert metrics.calibration_error(np.array([0.25]), np.array([True])) == 0.75
 
 
+def difference(rank, other, user, metric="acc@1"):
+    return Bootstrap({"one": rank, "other": other}, user).difference("one", "other", metric)
+
+
 def test_intervals_resample_users_not_cases():
-    user, other = np.repeat([0, 1], 500), np.full(1000, MISS)
-    rank = np.where(user == 0, 1, MISS)
-    assert difference_intervals(rank, other, user)["acc@1"] == (0.5, 0, 1)
-    # With a user for each case, it is the binomial interval.
-    _, low, high = difference_intervals(rank, other, np.arange(1000))["acc@1"]
-    assert (low, high) == pytest.approx(0.5 + np.array([-1.96, 1.96]) * np.sqrt(0.25 / 1000), abs=0.004)
+    rank, other = np.repeat([1, MISS], 500), np.full(1000, MISS)
+    for users in (25, 1000):  # nearly the binomial interval for that many trials
+        mean, interval = difference(rank, other, np.arange(1000) * users // 1000)
+        expected = 0.5 + np.array([-1.96, 1.96]) * np.sqrt(0.25 / users)
+        assert mean == 0.5 and interval == pytest.approx(expected, abs=0.13 / np.sqrt(users))
 
 
-def test_intervals_are_paired_and_need_two_users():
+def test_intervals_are_paired_and_need_twenty_users():
     rank = np.random.default_rng(0).integers(20, size=200)
-    assert difference_intervals(rank, rank, np.arange(200) % 9)["mrr"] == (0, 0, 0)
-    assert np.isnan(difference_intervals(rank, rank, np.zeros(200, int))["mrr"][1:]).all()
+    assert difference(rank, rank, np.arange(200) % 20, "mrr") == (0, [0, 0])
+    assert difference(rank, rank, np.arange(200) % 19, "mrr") == (0, None)
 
 
 def test_seeds_are_averaged_case_by_case():
-    seeds = np.array([[1, MISS], [MISS, 1]])
-    assert difference_intervals(seeds, np.full(2, MISS), np.arange(2))["acc@1"] == (0.5, 0.5, 0.5)
+    seeds = np.tile([[1, MISS], [MISS, 1]], 10)
+    assert difference(seeds, np.full(20, MISS), np.arange(20)) == (0.5, [0.5, 0.5])

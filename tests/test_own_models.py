@@ -10,7 +10,7 @@ from logs import frame, wandering
 
 import nextplace
 from nextplace import NextplaceError
-from nextplace.evaluation.own import backtest_own
+from nextplace.evaluation.custom_models import backtest_custom
 from nextplace.evaluation.preparation import make_split
 
 LOG = wandering()
@@ -65,7 +65,7 @@ def test_a_class_is_shown_all_of_the_past_and_none_of_the_future(time_known):
             return []
 
     model = Hoarder()
-    backtest_own(model, make_split(LOG, "chronological", {}, time_known=time_known), seed=0)
+    backtest_custom(model, [make_split(LOG, "chronological", {}, time_known=time_known)], seed=0)
     assert sorted(model.asked) == list(range(240, 300))
 
 
@@ -110,7 +110,7 @@ def test_places_that_the_question_rules_out_are_passed_over():
     rows = frame([1, 0, 0, 0, 0], [2, 1, 0, 1, 2], range(5))
     assert ranks(nextplace.evaluate(rows, saying(["p0", "p1", "p2"]), new_only=True), "Mine") == [1]
     split = replace(make_split(TINY, "chronological", {}), candidates=np.array([[3, 1, -1], [2, 0, 1]]))
-    assert list(backtest_own(saying(["moon", "p0", "p1", "p2"])(), split, 0).rank) == [1, 3]
+    assert list(backtest_custom(saying(["moon", "p0", "p1", "p2"])(), [split], 0)[0].rank) == [1, 3]
     assert split.candidate_ids(0) == ["p1", "p3"]
 
 

@@ -11,7 +11,8 @@ import nextplace
 from nextplace import NextplaceError
 from nextplace.cli import app
 from nextplace.evaluation.preparation import make_split, route
-from nextplace.experiments.papers import cells, published
+from nextplace.experiments.papers import fits as fitting
+from nextplace.experiments.papers import published
 from nextplace.experiments.papers.reproduce import reproduce
 
 ROWS = wandering(rows=600)
@@ -73,19 +74,19 @@ def test_published_figures_go_only_beside_data_of_their_kind(name, found):
 @pytest.fixture
 def fits(monkeypatch):
     """Records the fits. Favourites stands in for each model, except that `plspl` fails."""
-    done, run = [], cells.run
+    done, run = [], fitting.run
 
-    def counted(split, cell):
-        done.append(cell)
-        if cell.model == "plspl":
+    def counted(split, fit):
+        done.append(fit)
+        if fit.model == "plspl":
             raise MemoryError("too big")
-        return run(split, cell._replace(model="favourites", settings={}))
+        return run(split, fit._replace(model="favourites", settings={}))
 
-    monkeypatch.setattr(cells, "run", counted)
+    monkeypatch.setattr(fitting, "run", counted)
     return done
 
 
-def test_finished_cells_are_kept_and_a_failure_loses_nothing(fits, tmp_path):
+def test_finished_fits_are_kept_and_a_failure_loses_nothing(fits, tmp_path):
     def fitted(rows=ROWS, settings=UNFILTERED, **options):
         fits.clear()
         result = reproduce(
@@ -94,7 +95,7 @@ def test_finished_cells_are_kept_and_a_failure_loses_nothing(fits, tmp_path):
         assert result.failures == ["nyc, plspl failed. MemoryError: too big"]
         table = result.tables()[1].frame
         assert table["Acc@1"]["plspl"] == "- (0.1468)" and table["Acc@1"]["mactp"].endswith(" (0.1653)")
-        return [cell.model for cell in fits]
+        return [fit.model for fit in fits]
 
     assert len(fitted()) == 9
     assert fitted() == ["plspl"]
@@ -109,8 +110,8 @@ def test_finished_cells_are_kept_and_a_failure_loses_nothing(fits, tmp_path):
 def test_sweeps_reach_the_model_and_survive_values_that_leave_no_case(fits):
     sparse = ROWS.assign(time=ROWS.time[0] + (ROWS.time - ROWS.time[0]) * 6)
     result = reproduce("mactp", {"city": sparse}, only=["sweeps"], settings=UNFILTERED)
-    assert {cell.settings["hour_gap"] for cell in fits if cell.model == "mactp"} == {36, 48, 60, 72}
-    assert sum(cell.model == "mactp" for cell in fits) < 9  # the defaults belong to both sweeps
+    assert {fit.settings["hour_gap"] for fit in fits if fit.model == "mactp"} == {36, 48, 60, 72}
+    assert sum(fit.model == "mactp" for fit in fits) < 9  # the defaults belong to both sweeps
     gaps, lengths = (table.frame for table in result.tables()[1:])
     assert gaps.cases["48"] == lengths.cases["2"] != "0" and lengths.cases["10"] == "0"
     assert {"Acc@10", "Acc@50", "NDCG@30"} < set(gaps.columns)
@@ -123,7 +124,7 @@ def test_eagru_tables_hold_improvements_and_every_variant(fits):
         "0.00 (40.54)",
     ]
     assert len(tables["Ablation on brightkite"]) == 6
-    assert sum(cell.model == "eagru" for cell in fits) == 7  # the full model is fitted once
+    assert sum(fit.model == "eagru" for fit in fits) == 7  # the full model is fitted once
 
 
 @pytest.mark.parametrize(
@@ -151,3 +152,14 @@ def test_the_command_agrees_with_evaluate_and_writes_a_page(tmp_path):
     )
     page = (tmp_path / "out/mactp-report.html").read_text()
     assert page.count('class="plotly-graph-div"') == 2 and "<b>city" not in page
+
+
+def test_a_file_name_that_is_not_utf_8_is_spelled_out(fits, tmp_path):
+    try:
+        ROWS.to_csv(path := tmp_path / "z\udcfcrich.csv", index=False)
+    except (OSError, UnicodeError):
+        pytest.skip("this file system takes only UTF-8 names")
+    options = ["--only", "comparison", "--model", "stgn", "-o", str(tmp_path / "out")]
+    done = CliRunner().invoke(app, ["reproduce", "eagru", str(path), *options])
+    assert done.exit_code == 0, done.output
+    assert r"Comparison on z\udcfcrich" in (tmp_path / "out/eagru-report.html").read_text("utf-8")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from logs import frame, wandering
+from logs import START, frame, wandering
 
 import nextplace
 from nextplace import NextplaceError
@@ -100,6 +100,60 @@ def test_the_fingerprint_follows_the_questions_not_the_file():
     moved = rows.assign(place=[*rows.place[:-1], "elsewhere"])
     others = [split_of(rows), split_of(moved), split_of(rows, time_known=True), split_of(rows, new_only=True)]
     assert len({split.fingerprint for split in others}) == 4
+
+
+@pytest.mark.parametrize(
+    ("protocol", "task", "released"),
+    [
+        ("chronological", {}, "0fba2f201066daf9"),
+        ("chronological", {"time_known": True}, "3f58e1e552864715"),
+        ("chronological", {"new_only": True, "validation": True}, "8c9c9bab99d2c104"),
+        ("getnext", {}, "a6ffc030a6b17233"),
+        ("mactp", {}, "1c69e7b90324444b"),
+        ("eagru", {}, "c68830806b9929c8"),
+    ],
+)
+def test_fingerprints_are_those_of_the_first_release(protocol, task, released):
+    assert split_of(wandering(rows=900), protocol, **task).fingerprint == released
+
+
+@pytest.mark.parametrize(
+    "time", ["2024-03-04 15:00", "2024-03-04T14:00Z", "2024-03-04 22:30+09:00", START + pd.Timedelta(hours=6)]
+)
+def test_the_test_part_starts_at_a_time_on_the_logs_own_clock(time):
+    rows = frame(0, [0] * 20, range(20), utc_offset_minutes=[60, 540] + [60] * 18)
+    assert list(split_of(rows, test_from=time).cases) == list(range(6, 20))
+    assert split_of(rows, "anytime", test_from=time).moments[0] == rows.time[6].timestamp()
+
+
+def test_a_split_column_is_followed_on_request_and_otherwise_mentioned():
+    rows = frame(
+        0, np.arange(20) % 3, range(20), split=np.repeat(["train", "validation", "test"], [8, 2, 10])
+    )
+    unused, used = split_of(rows), split_of(rows, test_from="split")
+    assert (
+        len(unused.cases) == 4
+        and 'was not used. To test on its test rows, give test_from="split"' in unused.notes[0]
+    )
+    assert (used.train.sum(), used.validation.sum(), len(used.cases), used.notes) == (8, 2, 10, ())
+    shuffled = rows.assign(split=["train", "test"] * 10)
+    result = nextplace.evaluate(shuffled, "popular", test_from="split")
+    assert result.anytime is None and "not by time" in str(result) and result.split.validation.sum() == 1
+
+
+@pytest.mark.parametrize(
+    ("protocol", "time", "message"),
+    [
+        ("chronological", "2030-01-01", "test_from leaves nothing to test. .* from 2024-03-04 08:00 to"),
+        ("anytime", "2020-01-01", "nothing to train on"),
+        ("chronological", "soon", "Cannot read the time"),
+        ("chronological", "split", "no split column"),
+        ("getnext", "2024-03-05", "makes its own split"),
+    ],
+)
+def test_a_start_that_cannot_work_is_refused(protocol, time, message):
+    with pytest.raises(NextplaceError, match=message):
+        split_of(frame(0, [0] * 50, range(50)), protocol, test_from=time)
 
 
 def test_getnext_follows_the_files_split_and_sessions():

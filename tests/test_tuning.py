@@ -71,6 +71,12 @@ def test_another_search_is_not_resumed(tune, tmp_path, change, message):
     assert (tmp_path / "study.json").read_bytes() == before
 
 
+def test_a_study_from_an_earlier_release_is_refused_as_such(tune, tmp_path):
+    tune(trials=1).model_copy(update={"version": 1, "data": "0"}).save(tmp_path / "study.json")
+    with pytest.raises(NextplaceError, match="an earlier release"):
+        tune(study=tmp_path / "study.json")
+
+
 def test_a_file_that_is_no_study_is_left_alone(tune, tmp_path):
     (tmp_path / "notes").write_text("mine")
     with pytest.raises(NextplaceError, match="not a study"):

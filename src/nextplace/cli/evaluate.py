@@ -10,8 +10,10 @@ from nextplace.cli.options import AsJson, Device, Files, Ray, ReadFlags, Seed, S
 from nextplace.cli.outputs import check_outputs
 from nextplace.errors import NextplaceError
 
-Protocol = Annotated[
-    str, typer.Option(metavar="NAME", help="How to make the cases: chronological, getnext, mactp or eagru.")
+PROTOCOLS = "How to make the cases: chronological, anytime, getnext, mactp or eagru."
+TestFrom = Annotated[
+    str | None,
+    typer.Option(metavar="TIME", help="Test from this time on, or with `split`, as the file's column says."),
 ]
 TimeKnown = Annotated[bool, typer.Option("--time-known", help="Tell the models when the next visit happens.")]
 NewOnly = Annotated[
@@ -27,7 +29,10 @@ def evaluate(
         list[str] | None,
         typer.Option(metavar="A,B", help="The models to compare, or all. The default is ranker."),
     ] = None,
-    protocol: Protocol = "chronological",
+    protocol: Annotated[
+        str | None, typer.Option(metavar="NAME", help=f"{PROTOCOLS} The default shows the first two.")
+    ] = None,
+    test_from: TestFrom = None,
     time_known: TimeKnown = False,
     new_only: NewOnly = False,
     validation: Annotated[
@@ -62,8 +67,9 @@ def evaluate(
     from nextplace.util.tables import check_export_path
     from nextplace.util.writing import check_table_path, write_table
 
-    task: dict[str, Any] = {"protocol": protocol, "time_known": time_known, "new_only": new_only}
+    task: dict[str, Any] = {"test_from": test_from, "time_known": time_known, "new_only": new_only}
     task |= {"validation": validation, "settings": pairs(settings), "seed": seed}
+    task |= {"protocol": protocol} if protocol is not None else {}
     if export_cases:
         if model or answers or cases or table or report or as_json:
             raise NextplaceError(

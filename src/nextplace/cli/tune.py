@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from nextplace.cli.evaluate import NewOnly, Protocol, TimeKnown
+from nextplace.cli.evaluate import PROTOCOLS, NewOnly, TestFrom, TimeKnown
 from nextplace.cli.options import AsJson, Device, Files, Ray, ReadFlags, Seed, Settings, pairs, with_reading
 from nextplace.cli.outputs import check_outputs
 
@@ -16,7 +16,8 @@ def tune(
     files: Files,
     reading: ReadFlags,
     model: Annotated[str, typer.Option(metavar="NAME", help="The model to tune.")] = "ranker",
-    protocol: Protocol = "chronological",
+    protocol: Annotated[str, typer.Option(metavar="NAME", help=PROTOCOLS)] = "chronological",
+    test_from: TestFrom = None,
     time_known: TimeKnown = False,
     new_only: NewOnly = False,
     metric: Annotated[
@@ -61,6 +62,7 @@ def tune(
             study=study,
             seed=seed,
             device=device,
+            test_from=test_from,
         )
     summary = {"settings": found.settings, "score": found.best.score, **found.model_dump()}
     print(json.dumps(summary, indent=2) if as_json else found)

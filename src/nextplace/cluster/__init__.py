@@ -10,8 +10,16 @@ from nextplace.util.jobs import runner
 def on_ray(address: str | None, device: str = "auto") -> Iterator[None]:
     """Within the block, `evaluate`, `reproduce`, `tune` and `predict_all` run their jobs on a cluster.
 
-    `address` is HOST:PORT, or "local" for a private cluster on this machine. None changes nothing.
-    Where the cluster has GPUs, each job gets one, unless `device` is "cpu".
+    Args:
+        address: The head node's HOST:PORT, or "local" for a private cluster on this machine. None changes
+            nothing, so that one program can serve both ways.
+        device: Where the cluster has GPUs, each job gets one, unless this is "cpu".
+
+    Example:
+        >>> import nextplace
+        >>> log = nextplace.simulate(users=5, places=20, checkins=200)
+        >>> with nextplace.on_ray(None):  # or "local"
+        ...     result = nextplace.evaluate(log, "markov")
     """
     if address is None:
         yield

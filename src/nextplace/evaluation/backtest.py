@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextplace.errors import NextplaceError
+from nextplace.errors import NextplaceError, spelled
+from nextplace.evaluation.custom_models import backtest_custom
 from nextplace.evaluation.exchange import import_answers
-from nextplace.evaluation.outcome import Outcome
-from nextplace.evaluation.own import backtest_own
-from nextplace.evaluation.preparation import PROTOCOL, make_split, route
+from nextplace.evaluation.grading import Outcome
+from nextplace.evaluation.preparation import PROTOCOL, make_split, route, splits_by_default
 from nextplace.evaluation.result import Evaluation
 from nextplace.evaluation.split import Split
 from nextplace.models import COUNTING, MODELS, create
@@ -26,7 +26,9 @@ BATCH = 16_384
 MAX_SEEDS = 100
 
 
-class Cell(NamedTuple):
+class Run(NamedTuple):
+    """One model with one seed."""
+
     name: str
     model: Any  # unfitted: a `Model`, or the caller's own class or object
     seed: int
@@ -37,7 +39,7 @@ def evaluate(
     checkins: Any,
     models: Any = ("ranker",),
     *,
-    protocol: str = "chronological",
+    protocol: str | None = None,
     time_known: bool = False,
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
@@ -46,35 +48,65 @@ def evaluate(
     new_only: bool = False,
     validation: bool = False,
     answers: Mapping[str, Any] | None = None,
+    test_from: Any = None,
 ) -> Evaluation:
     """Backtest models on the same cases, beside the counting models.
 
-    `models` holds names of built-in models, and classes or objects with a method `predict(question)`.
-    `answers` adds models that ran elsewhere: by name, their ranked lists for the cases of `export_cases`.
-    A setting goes to the protocol and to every named model that has it; `"model.key"` goes to one model.
-    Each model is fitted `seeds` times, with seeds from `seed` up, and always gets the same cases.
-    `new_only` keeps the first visits and ranks only places new to the user. `validation` scores the
-    validation part and leaves the test part unseen.
+    Args:
+        checkins: Anything that `read` takes.
+        models: Names of built-in models, and classes or objects with a method `predict(question)`.
+        protocol: How the cases are made: "chronological", "anytime", "getnext", "mactp" or "eagru". The
+            default is "chronological", with the same fits' "anytime" figures in the result's `anytime`.
+        time_known: Tell the models when the next visit happens.
+        settings: Each goes to the protocol and to every named model that has it. "model.key" goes to one.
+        seed: The first seed.
+        seeds: Fit each model this many times, with seeds from `seed` up, on the same cases.
+        device: Where to train: "auto", "cpu", "cuda" or "cuda:1".
+        new_only: Keep only the first visits, and rank only places new to the user.
+        validation: Score the validation part, and leave the test part unseen.
+        answers: Models that ran elsewhere: by name, their ranked lists for the cases of `export_cases`.
+        test_from: Where the test part starts: a time, or "split" to follow the log's own column. The default
+            is the last fifth of the rows.
 
-    A model that fails is named in the result's `failures`. If all that were asked for fail, this raises.
+    Returns:
+        The figures. A model that fails is named in their `failures`; if all that were asked for fail, the
+        first error is raised.
+
+    Example:
+        >>> import nextplace
+        >>> result = nextplace.evaluate(nextplace.simulate(users=5, places=20, checkins=200), "markov")
+        >>> result.protocol, result.anytime.protocol
+        ('chronological', 'anytime')
+        >>> list(result.to_frame().index)
+        ['markov', 'popular', 'favourites', 'fading', 'stay-put']
     """
     if not 1 <= seeds <= MAX_SEEDS:
-        raise NextplaceError(f"seeds must be from 1 to {MAX_SEEDS}, not {seeds}.")
+        raise NextplaceError(f"{spelled('seeds', '--seeds')} must be from 1 to {MAX_SEEDS}, not {seeds}.")
     asked = _by_name(models, answers or {})
-    routed = route(settings, [name for name in asked if name in MODELS], protocol)
-    task = {"time_known": time_known, "new_only": new_only, "validation": validation}
-    split = make_split(checkins, protocol, routed[PROTOCOL], seed=seed, **task)
-    imported = {name: [import_answers(lists, split)] for name, lists in (answers or {}).items()}
+    if protocol is None and answers and not asked:  # imported lists answer one protocol's cases
+        protocol = "chronological"
+    routed = route(settings, [name for name in asked if name in MODELS], protocol or "anytime")
+    task = {"time_known": time_known, "new_only": new_only, "validation": validation, "test_from": test_from}
+    if protocol is None:
+        splits = splits_by_default(checkins, routed[PROTOCOL], seed=seed, **task)
+    else:
+        splits = [make_split(checkins, protocol, routed[PROTOCOL], seed=seed, **task)]
+    imported = {name: [import_answers(lists, splits[0])] for name, lists in (answers or {}).items()}
 
-    cells = [
-        Cell(name, create(name, routed[name]) if name in MODELS else asked[name], seed + step, device)
-        for name in dict.fromkeys([*asked, *COUNTING])
+    unfitted = {
+        name: create(name, routed[name]) if name in MODELS else asked[name] for name in (*asked, *COUNTING)
+    }
+    runs = [
+        Run(name, model, seed + step, device)
+        for name, model in unfitted.items()
         for step in range(1 if name in COUNTING else seeds)
     ]
-    runs, failures = _run(split, cells)
-    if failures and not imported and not any(name in runs for name in asked):
+    outcomes, failures = _perform_all(splits, runs)
+    if failures and not imported and not any(name in outcomes[0] for name in asked):
         raise next(iter(failures.values())).error
-    return Evaluation(protocol, split, imported | runs, {name: str(why) for name, why in failures.items()})
+    why = {name: str(failure) for name, failure in failures.items()}
+    anytime = Evaluation("anytime", splits[1], outcomes[1], why) if len(splits) > 1 else None
+    return Evaluation(protocol or "chronological", splits[0], imported | outcomes[0], why, anytime)
 
 
 def _by_name(models: Any, answers: Mapping[str, Any]) -> dict[str, Any]:
@@ -99,26 +131,40 @@ def _by_name(models: Any, answers: Mapping[str, Any]) -> dict[str, Any]:
     return found
 
 
-def _run(split: Split, cells: Sequence[Cell]) -> tuple[dict[str, list[Outcome]], dict[str, Failure]]:
-    runs: dict[str, list[Outcome]] = {}
+def _perform_all(
+    splits: Sequence[Split], runs: Sequence[Run]
+) -> tuple[list[dict[str, list[Outcome]]], dict[str, Failure]]:
+    """For each split, every model's outcomes by seed; and the first failure of each model."""
+    outcomes: list[dict[str, list[Outcome]]] = [{} for _ in splits]
     failures: dict[str, Failure] = {}
-    with progress("Evaluating", len(cells)) as advance:
-        for cell, result in zip(cells, map_jobs(run_cell, split, cells), strict=True):
+    with progress("Evaluating", len(runs)) as advance:
+        for run, result in zip(runs, map_jobs(perform, splits, runs), strict=True):
             if isinstance(result, Failure):
-                notice(printable(f"{cell.name} failed with seed {cell.seed}. {result}"))
-                failures.setdefault(cell.name, result)
+                notice(printable(f"{run.name} failed with seed {run.seed}. {result}"))
+                failures.setdefault(run.name, result)
             else:
-                runs.setdefault(cell.name, []).append(result)
+                for by_model, outcome in zip(outcomes, result, strict=True):
+                    by_model.setdefault(run.name, []).append(outcome)
             advance(1)
-    return runs, failures
+    return outcomes, failures
 
 
-def run_cell(split: Split, cell: Cell) -> Outcome:
-    """Fit a fresh copy, so that nothing seen in one run reaches another, and no fitted model is kept."""
-    model = cell.model() if isinstance(cell.model, type) else deepcopy(cell.model)
-    if isinstance(model, Model):
-        return backtest(model, split, split.training(cell.seed, cell.device))
-    return backtest_own(model, split, cell.seed)
+def perform(splits: Sequence[Split], run: Run) -> list[Outcome]:
+    """Fit once, and answer each of these splits, which differ only in their cases.
+
+    It fits a fresh copy, so that nothing seen in one run reaches another, and no fitted model is kept.
+    """
+    model = run.model() if isinstance(run.model, type) else deepcopy(run.model)
+    if not isinstance(model, Model):
+        return backtest_custom(model, splits, run.seed)
+    first = backtest(model, splits[0], splits[0].training(run.seed, run.device))
+    return [
+        first,
+        *(
+            answer(model, split)._replace(fit_seconds=first.fit_seconds, seed=run.seed)
+            for split in splits[1:]
+        ),
+    ]
 
 
 def backtest(
@@ -140,10 +186,8 @@ def answer(model: Model[Any], split: Split, time_known: bool = False, new_only: 
     by_user = grouped(log.user[split.cases])
     with progress("Backtesting", len(by_user)) as advance:
         for batch in np.split(by_user, range(BATCH, len(by_user), BATCH)):
-            rows = split.cases[batch]
-            queries = log.ask_before(rows, time_known or split.time_known)
-            ranking = model.rank(log, queries, DEPTH, scope.take(batch))
-            rank[batch] = ranks_of(log.place[rows], ranking.place)
+            ranking = model.rank(log, split.queries(batch, time_known), DEPTH, scope.take(batch))
+            rank[batch] = ranks_of(log.place[split.cases[batch]], ranking.place)
             predicted[batch], probability[batch] = ranking.place[:, 0], ranking.probability[:, 0]
             advance(len(batch))
     return Outcome(rank, predicted, probability, predict_seconds=perf_counter() - started)

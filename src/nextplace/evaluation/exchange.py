@@ -10,8 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from nextplace.errors import NextplaceError
-from nextplace.evaluation.lists import Scorer
-from nextplace.evaluation.outcome import Outcome
+from nextplace.evaluation.grading import Grader, Outcome
 from nextplace.evaluation.preparation import PROTOCOL, make_split, route
 from nextplace.evaluation.split import Split
 from nextplace.readers import as_id, unguarded
@@ -31,27 +30,51 @@ def export_cases(
     seed: int = 0,
     new_only: bool = False,
     validation: bool = False,
+    test_from: Any = None,
 ) -> pd.DataFrame:
-    """Write log.csv and cases.csv into a new or empty folder, and return the cases.
+    """Write log.csv and cases.csv, for a model that runs elsewhere. `evaluate(answers=...)` scores it.
 
     A case may use the first `log_rows` rows of the log, and the first `user_rows` rows of its own user.
     A protocol that samples candidates adds candidates.csv.
+
+    Args:
+        checkins: Anything that `read` takes.
+        folder: A new or empty folder.
+        protocol: How the cases are made. It and the other options are as for `evaluate`, which must be
+            given the same ones.
+        time_known: Add each target's time, as `at`.
+        settings: The protocol's settings.
+        seed: Seeds a protocol that samples candidates.
+        new_only: Keep only the first visits.
+        validation: Export the validation part's cases, and no test row.
+        test_from: Where the test part starts: a time, or "split" for the log's own column.
+
+    Returns:
+        The table in cases.csv.
+
+    Example:
+        >>> import nextplace
+        >>> log = nextplace.simulate(users=5, places=20, checkins=200)
+        >>> list(nextplace.export_cases(log, "exported"))
+        ['fingerprint', 'case', 'user', 'user_rows', 'log_rows']
     """
     folder = Path(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise NextplaceError(f"{folder} is in use. Give a new or empty folder for the cases.")
-    task = {"time_known": time_known, "new_only": new_only, "validation": validation}
+    task = {"time_known": time_known, "new_only": new_only, "validation": validation, "test_from": test_from}
     split = make_split(checkins, protocol, route(settings, [], protocol)[PROTOCOL], seed=seed, **task)
     log, queries = split.visible, split.queries()
     cases = pd.DataFrame(
         {
             "fingerprint": split.fingerprint,
             "case": np.arange(queries.size),
-            "user": log.users[queries.user],
+            "user": log.user_ids(queries.user),
             "user_rows": queries.stop - queries.start,
             "log_rows": np.searchsorted(split.log.timeline[0], queries.as_of),
         }
     )
+    if split.moments is not None:
+        cases = cases.assign(as_of=pd.to_datetime(split.moments, unit="s", utc=True))
     if split.time_known:
         cases = cases.assign(
             at=pd.to_datetime(queries.at, unit="s", utc=True), utc_offset_minutes=queries.offset
@@ -94,9 +117,9 @@ def import_answers(source: Any, split: Split) -> Outcome:
     probability = np.full(len(lists), np.nan)
     if "probability" in lists:
         probability = pd.to_numeric(lists["probability"], errors="coerce").to_numpy(float)
-    scorer = Scorer(split)
-    scorer.add(case[order].astype(np.int64), ids[order], probability[order])
-    return scorer.outcome()
+    grader = Grader(split)
+    grader.add(case[order].astype(np.int64), ids[order], probability[order])
+    return grader.outcome()
 
 
 def _read(path: Path) -> pd.DataFrame:

@@ -1,31 +1,48 @@
 """How far a difference between two models could be chance."""
 
+from collections.abc import Mapping
+from typing import NamedTuple
+
 import numpy as np
 
-from nextplace.models.metrics import scores
+from nextplace.models.metrics import METRICS, scores
 from nextplace.util.arrays import Ints
 
 RESAMPLES = 1000
+LEAST_USERS = 20
+"""Resampling fewer users gives intervals that are far too narrow."""
 
 
-def difference_intervals(rank: Ints, other: Ints, user: Ints) -> dict[str, tuple[float, float, float]]:
-    """For each metric, the mean difference from `other`, then its 95% bootstrap interval.
+class Difference(NamedTuple):
+    difference: float
+    interval: list[float] | None  # the central 95%, where there are users enough
 
-    Users are resampled, not cases, since one person's cases are far from independent. One user gives no
-    interval, and its ends are NaN. `rank` may be [seeds, cases]; a case then scores its mean over the seeds.
+
+class Bootstrap:
+    """Every model's metrics on the same resamples of users, since one person's cases are not independent.
+
+    A model's ranks may be [seeds, cases]; a case then scores its mean over the seeds.
     """
-    ours = {metric: values.mean(axis=0) for metric, values in scores(np.atleast_2d(rank)).items()}
-    theirs = scores(other)
-    user = np.unique(user, return_inverse=True)[1]
-    cases = np.bincount(user)
-    gains = np.column_stack([np.bincount(user, ours[metric] - theirs[metric]) for metric in ours])
-    low, high = np.full((2, len(ours)), np.nan)
-    if len(cases) > 1:
+
+    def __init__(self, ranks: Mapping[str, Ints], user: Ints) -> None:
+        user = np.unique(user, return_inverse=True)[1]
+        cases = np.bincount(user)
+        self._columns = {(name, m): at for at, (name, m) in enumerate((n, m) for n in ranks for m in METRICS)}
+        totals = np.zeros((len(self._columns), len(cases)))
+        for name, rank in ranks.items():
+            for metric, values in scores(np.atleast_2d(rank)).items():
+                totals[self._columns[name, metric]] = np.bincount(user, values.mean(axis=0))
         random = np.random.default_rng(0)
-        draws = (random.integers(len(cases), size=len(cases)) for _ in range(RESAMPLES))
+        resamples = RESAMPLES if len(cases) >= LEAST_USERS else 0
+        draws = (random.integers(len(cases), size=len(cases)) for _ in range(resamples))
         weights = (np.bincount(draw, minlength=len(cases)) for draw in draws)
-        low, high = np.quantile(
-            [weight @ gains / (weight @ cases) for weight in weights], [0.025, 0.975], axis=0
-        )
-    mean = gains.sum(axis=0) / len(user)
-    return {metric: (float(mean[i]), float(low[i]), float(high[i])) for i, metric in enumerate(ours)}
+        self._means = totals.sum(axis=1) / len(user)
+        self._resampled = np.array([totals @ weight / (weight @ cases) for weight in weights])
+
+    def difference(self, name: str, other: str, metric: str) -> Difference:
+        ours, theirs = self._columns[name, metric], self._columns[other, metric]
+        mean = float(self._means[ours] - self._means[theirs])
+        if not len(self._resampled):
+            return Difference(mean, None)
+        ends = np.quantile(self._resampled[:, ours] - self._resampled[:, theirs], [0.025, 0.975])
+        return Difference(mean, (ends.round(12) + 0.0).tolist())  # so that equal models differ by just 0

@@ -1,16 +1,21 @@
 """From the caller's words to a split, and to each model's settings."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
-from nextplace.errors import NextplaceError
+import numpy as np
+
+from nextplace.errors import NextplaceError, spelled
 from nextplace.evaluation.protocols import protocol_named
+from nextplace.evaluation.protocols.anytime import AnytimeRules, next_places
+from nextplace.evaluation.protocols.chronological import COLUMN, cut, is_column
 from nextplace.evaluation.split import Split
 from nextplace.models import COUNTING, model_type
-from nextplace.readers import read
+from nextplace.readers import parse_time, read
 
 PROTOCOL = "protocol"
+MOST_BESIDE = 20_000
+"""How many `anytime` cases a default evaluation asks, so that they cost a large log little."""
 
 
 def route(
@@ -51,16 +56,53 @@ def make_split(
     time_known: bool = False,
     new_only: bool = False,
     validation: bool = False,
+    test_from: Any = None,
 ) -> Split:
     """The split that a protocol, with its own `settings`, makes of anything that `read` takes."""
     if not 0 <= seed < 2**32:
         raise NextplaceError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
     rule = protocol_named(protocol)
+    if test_from is not None and rule.split:
+        raise NextplaceError(
+            f"{protocol} makes its own split. Leave out {spelled('test_from', '--test-from')}, "
+            "or use chronological or anytime."
+        )
+    if test_from is not None and not is_column(test_from):
+        test_from = parse_time(test_from)
     if validation:  # candidates are drawn for the test cases alone
         settings = {**settings, **rule.unsampled}
-    split = rule.split(read(checkins), rule.settings_type.parse(settings, protocol), seed)
+    rules, checkins = rule.settings_type.parse(settings, protocol), read(checkins)
+    split = rule.split(checkins, rules, seed) if rule.split else cut(checkins, test_from)
+    if COLUMN in checkins.labels and protocol != "getnext" and not is_column(test_from):
+        cure = " To test on its test rows, give " + spelled('test_from="split".', "--test-from split.")
+        note = f"The log's {COLUMN} column was not used.{'' if rule.split else cure}"
+        split = split.noting(note)
     if validation:
         split = split.for_validation()
+    if rule.ask:
+        split = rule.ask(split, rules)
+    return _posed(split, time_known, new_only)
+
+
+def splits_by_default(
+    checkins: Any, settings: Mapping[str, Any], *, time_known: Any, new_only: Any, **cutting: Any
+) -> list[Split]:
+    """`chronological`, then `anytime` on the same cut with these settings, if the log has cases for it."""
+    plain = make_split(checkins, "chronological", {}, **cutting)
+    rules = AnytimeRules.parse(settings, "anytime")
+    try:
+        beside = _posed(next_places(plain, rules), time_known, new_only)
+    except NextplaceError as error:
+        return [_posed(plain, time_known, new_only).noting(f"anytime was left out. {error}")]
+    if (size := len(beside.cases)) > MOST_BESIDE:
+        option = spelled('protocol="anytime"', "--protocol anytime")
+        beside = beside.only(np.random.default_rng(0).permutation(size) < MOST_BESIDE)
+        beside = beside.noting(f"These are {MOST_BESIDE:,} of {size:,} cases, at random. {option} asks all.")
+    return [_posed(plain, time_known, new_only), beside]
+
+
+def _posed(split: Split, time_known: bool, new_only: bool) -> Split:
+    """A protocol's split, with the caller's options for its questions."""
     if new_only:
         split = split.for_first_visits()
-    return replace(split, time_known=True) if time_known else split
+    return split.asking(split.cases, time_known=True) if time_known else split

@@ -11,24 +11,36 @@ import numpy as np
 import pandas as pd
 
 from nextplace.evaluation import display
-from nextplace.evaluation.outcome import Outcome
+from nextplace.evaluation.grading import Outcome
 from nextplace.evaluation.split import Split
-from nextplace.evaluation.summary import VERSUS, YARDSTICK, summarise
+from nextplace.evaluation.summary import VS_COUNTING, VS_FAVOURITES, summarise
 from nextplace.models.metrics import METRICS, MISS
+from nextplace.util.arrays import UNKNOWN, Ints
 from nextplace.util.tables import as_latex, as_markdown, check_export_path
 from nextplace.util.writing import replacing, write_table
-
-__all__ = ["Evaluation", "Outcome"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """Print it, show it in a notebook, or take its figures with the methods below."""
+    """What `evaluate` found. Print it, show it in a notebook, or take its figures with the methods below.
+
+    Attributes:
+        protocol: How the cases were made.
+        failures: By model, what went wrong.
+        anytime: After a default `evaluate`, the same fits' evaluation under that protocol. Otherwise None.
+
+    Example:
+        >>> import nextplace
+        >>> print(nextplace.evaluate(nextplace.simulate(users=5, places=20, checkins=200), "markov"))
+        Protocol chronological, target's time unknown: 40 cases from ...
+    """
 
     protocol: str
     split: Split
     runs: Mapping[str, Sequence[Outcome]]  # by model, one for each seed
-    failures: Mapping[str, str] = field(default_factory=dict)  # by model, what went wrong
+    failures: Mapping[str, str] = field(default_factory=dict)
+    anytime: "Evaluation | None" = None
+    seen: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by model, see `seen_in_pretraining`
 
     @property
     def outcomes(self) -> dict[str, Outcome]:
@@ -36,36 +48,86 @@ class Evaluation:
         return {name: runs[0] for name, runs in self.runs.items()}
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but the single cases, ready for JSON."""
+        """Everything but the single cases.
+
+        Returns:
+            What the command prints as JSON. Each model's figures are under `results`.
+
+        Example:
+            >>> import nextplace
+            >>> result = nextplace.evaluate(nextplace.simulate(users=5, places=20, checkins=200), "markov")
+            >>> sorted(result.to_dict()["results"]["markov"]["vs_best_counting"]["mrr"])
+            ['difference', 'interval', 'model']
+        """
         return deepcopy(self._summary)
 
     def to_frame(self) -> pd.DataFrame:
-        """The figures as numbers, with a row per model."""
+        """The figures as numbers.
+
+        Returns:
+            A row per model. `mrr_gain` and its kin are differences from `favourites`, and `mrr_lead` and its
+            kin from the best counting model, each with its interval's `_low` and `_high`.
+
+        Example:
+            >>> import nextplace
+            >>> result = nextplace.evaluate(nextplace.simulate(users=5, places=20, checkins=200), "markov")
+            >>> result.to_frame()[["acc@1", "mrr", "mrr_lead"]].shape
+            (5, 3)
+        """
         rows = {}
         for name, result in self._summary["results"].items():
             row = {key: result[key] for key in (*METRICS, "calibration_error", "fit_seconds")}
             row |= {"queries_per_second": result["queries_per_second"], "seeds": result["seeds"]}
             row |= {f"{metric}_std": spread for metric, spread in (result["std"] or {}).items()}
-            for metric, gain in result[VERSUS].items():
-                low, high = gain["interval"] or (None, None)
-                row |= {
-                    f"{metric}_gain": gain["difference"],
-                    f"{metric}_gain_low": low,
-                    f"{metric}_gain_high": high,
-                }
+            for word, versus in (("gain", VS_FAVOURITES), ("lead", VS_COUNTING)):
+                for metric, gap in result[versus].items():
+                    column, (low, high) = f"{metric}_{word}", gap["interval"] or (None, None)
+                    row |= {column: gap["difference"], f"{column}_low": low, f"{column}_high": high}
             rows[name] = row
         table = pd.DataFrame.from_dict(rows, orient="index").astype(float).astype({"seeds": int})
+        if any(self.seen.values()):
+            table["seen_in_pretraining"] = [bool(self.seen.get(name)) for name in rows]
         return table.rename_axis("model")
 
     def to_markdown(self) -> str:
+        """The comparison, with what must be said beside it.
+
+        Returns:
+            A Markdown table and its caption.
+
+        Example:
+            >>> import nextplace
+            >>> result = nextplace.evaluate(nextplace.simulate(users=5, places=20, checkins=200), "markov")
+            >>> print(result.to_markdown())
+            | model | Acc@1 | ...
+        """
         return as_markdown(display.comparison(self._summary), display.caption(self._summary))
 
     def to_latex(self) -> str:
-        """A table for the booktabs package."""
+        """The comparison, with what must be said beside it.
+
+        Returns:
+            A table for the booktabs package.
+
+        Example:
+            >>> import nextplace
+            >>> result = nextplace.evaluate(nextplace.simulate(users=5, places=20, checkins=200), "markov")
+            >>> "tabular" in result.to_latex()
+            True
+        """
         return as_latex(display.comparison(self._summary), display.caption(self._summary))
 
     def save_table(self, path: str | os.PathLike[str]) -> None:
-        """Write the comparison as .md, .tex, .csv or .parquet."""
+        """Write the comparison.
+
+        Args:
+            path: A name that ends with .md, .tex, .csv or .parquet.
+
+        Example:
+            >>> import nextplace
+            >>> result = nextplace.evaluate(nextplace.simulate(users=5, places=20, checkins=200), "markov")
+            >>> result.save_table("comparison.csv")
+        """
         suffix = check_export_path(path).suffix.lower()
         if suffix in (".md", ".tex"):
             with replacing(path) as file:
@@ -75,20 +137,35 @@ class Evaluation:
             write_table(self.to_frame().assign(**facts).reset_index(), path)
 
     def cases(self) -> pd.DataFrame:
-        """A row per model and case, in time order. `rank` is empty where the true place was not listed.
+        """Every model's answer to every case. These are people's visits.
 
-        With several seeds there is a row for each, and a last column `seed`.
+        Returns:
+            A row per model and case, in time order. `rank` is empty where the true place was not listed.
+            Under `anytime`, `as_of` is the moment of the question, and gives the order. With several seeds
+            there is a row for each, and a last column `seed`.
+
+        Example:
+            >>> import nextplace
+            >>> result = nextplace.evaluate(nextplace.simulate(users=5, places=20, checkins=200), "markov")
+            >>> list(result.cases())
+            ['model', 'user', 'time', 'place', 'rank', 'predicted', 'probability']
         """
-        log, rows = self.split.checkins, self.split.cases
+        log, rows, moments = self.split.checkins, self.split.cases, self.split.moments
         asked = {
-            "user": log.users[log.user_code[rows]],
+            "user": log.user_ids(log.user_code[rows]),
+            **({} if moments is None else {"as_of": pd.to_datetime(moments, unit="s", utc=True)}),
             "time": pd.to_datetime(log.time[rows], unit="s", utc=True),
-            "place": log.places.ids[log.place_code[rows]],
+            "place": log.place_ids(log.place_code[rows]),
         }
+
+        def guesses(codes: Ints) -> Any:
+            ids, none = log.place_ids(codes), codes == UNKNOWN
+            return np.where(none, "", ids) if ids.dtype == object else pd.arrays.IntegerArray(ids, none)
+
         tables = [
             pd.DataFrame({"model": name, **asked}).assign(
                 rank=pd.arrays.IntegerArray(outcome.rank, outcome.rank == MISS),
-                predicted=np.append(log.places.ids, "")[outcome.predicted],
+                predicted=guesses(outcome.predicted),
                 probability=outcome.probability,
                 seed=pd.Series(outcome.seed, range(len(rows)), "Int64"),
             )
@@ -106,7 +183,9 @@ class Evaluation:
 
     @cached_property
     def _summary(self) -> dict[str, Any]:
-        split, yardstick = self.split, self.outcomes.get(YARDSTICK)
+        split, results = self.split, summarise(self.runs, self.split)
+        for name, result in results.items():
+            result["seen_in_pretraining"] = list(self.seen.get(name, ()))
         return {
             "protocol": self.protocol,
             "time_known": split.time_known,
@@ -117,10 +196,11 @@ class Evaluation:
             "checkins": {
                 "train": int(split.train.sum()),
                 "validation": int(split.validation.sum()),
-                "test": int((~(split.train | split.validation)).sum()),
+                "test": int(split.test.sum()),
             },
             "removed": {**split.checkins.dropped, **split.removed},
             "notes": list(split.notes),
-            "results": {name: summarise(runs, split, yardstick) for name, runs in self.runs.items()},
+            "results": results,
             "failures": dict(self.failures),
+            "anytime": self.anytime and self.anytime._summary,
         }

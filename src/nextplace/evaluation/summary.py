@@ -1,52 +1,81 @@
-"""One model's figures, as means over its seeds."""
+"""Each model's figures, as means over its seeds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from nextplace.evaluation.intervals import difference_intervals
-from nextplace.evaluation.outcome import Outcome
-from nextplace.evaluation.split import KINDS, Split
+from nextplace.evaluation.grading import Outcome
+from nextplace.evaluation.intervals import Bootstrap
+from nextplace.evaluation.split import KINDS, SILENCES, Split
+from nextplace.models import COUNTING
 from nextplace.models.metrics import METRICS, calibration_error, means
-from nextplace.util.arrays import Bools, Floats
+from nextplace.util.arrays import Bools, Floats, Ints
 
-YARDSTICK = "favourites"
-VERSUS = f"vs_{YARDSTICK}"
+FAVOURITES = "favourites"
+VS_FAVOURITES, VS_COUNTING = "vs_favourites", "vs_best_counting"
 
 
-def summarise(runs: Sequence[Outcome], split: Split, yardstick: Outcome | None) -> dict[str, Any]:
-    """A figure that does not apply, such as the calibration of a model without probabilities, is None."""
-    rank, user = np.stack([run.rank for run in runs]), split.checkins.user_code[split.cases]
+def summarise(runs: Mapping[str, Sequence[Outcome]], split: Split) -> dict[str, dict[str, Any]]:
+    """By model. A figure that does not apply, such as calibration without probabilities, is None."""
+    ranks = {name: np.stack([run.rank for run in each]) for name, each in runs.items()}
+    results = {name: _figures(each, ranks[name], split) for name, each in runs.items()}
+    bootstrap = Bootstrap(ranks, split.checkins.user_code[split.cases])
+    counting = [name for name in COUNTING if name in results]
+    best = {
+        m: max((results[name][m], -at, name) for at, name in enumerate(counting))[2]
+        for m in METRICS
+        if counting
+    }
+    for name, result in results.items():
+        result[VS_FAVOURITES] = {
+            metric: bootstrap.difference(name, FAVOURITES, metric)._asdict()
+            for metric in METRICS
+            if FAVOURITES in results
+        }
+        result[VS_COUNTING] = {
+            metric: {"model": rival, **bootstrap.difference(name, rival, metric)._asdict()}
+            for metric, rival in best.items()
+        }
+    return results
+
+
+def top_guesses(outcome: Outcome, cases: Bools | bool = True) -> tuple[Floats, Bools]:
+    """The probability of each top guess that has one, and whether it was right."""
+    given = ~np.isnan(outcome.probability) & cases
+    return outcome.probability[given], outcome.rank[given] == 1
+
+
+def _figures(runs: Sequence[Outcome], rank: Ints, split: Split) -> dict[str, Any]:
+    def guesses(cases: Bools | bool = True) -> list[tuple[Floats, Bools]]:
+        return [each for run in runs if split.is_open and len((each := top_guesses(run, cases))[0])]
+
+    def among(cases: Bools) -> dict[str, Any]:
+        return {"cases": int(cases.sum()), **means(rank[:, cases])}
+
     by_seed = [means(run.rank) for run in runs]
     spread = {m: float(np.std([seed[m] for seed in by_seed], ddof=1)) for m in METRICS if len(runs) > 1}
-    differences = difference_intervals(rank, yardstick.rank, user) if yardstick else {}
-    guesses = [top_guesses(run) for run in runs if split.is_open]
     seconds = _mean(run.predict_seconds for run in runs)
     return {
         **means(rank),
-        "calibration_error": _mean(calibration_error(p, hit) for p, hit in guesses if len(hit)),
+        "calibration_error": _mean(calibration_error(*each) for each in guesses()),
         "fit_seconds": _mean(run.fit_seconds for run in runs),
-        "queries_per_second": len(user) / seconds if seconds else None,
+        "queries_per_second": len(split.cases) / seconds if seconds else None,
         "seeds": len(runs),
         "std": spread or None,
         "by_seed": [{"seed": run.seed, **figures} for run, figures in zip(runs, by_seed, strict=True)],
-        VERSUS: {
-            metric: {"difference": mean, "interval": None if np.isnan(low) else [low, high]}
-            for metric, (mean, low, high) in differences.items()
-        },
-        "slices": {
-            name: {"cases": int((split.kinds == kind).sum()), **means(rank[:, split.kinds == kind])}
-            for kind, name in enumerate(KINDS)
-            if (split.kinds == kind).any()
+        "slices": {name: among(cases) for name, cases in _groups(KINDS, split.kinds)},
+        "silences": {
+            name: among(cases) | {"top_probability": _mean(float(p.mean()) for p, _ in guesses(cases))}
+            for name, cases in _groups(SILENCES, split.silences)
         },
     }
 
 
-def top_guesses(outcome: Outcome) -> tuple[Floats, Bools]:
-    """The probability of each top guess that has one, and whether it was right."""
-    given = ~np.isnan(outcome.probability)
-    return outcome.probability[given], outcome.rank[given] == 1
+def _groups(names: Iterable[str], group: Ints | None) -> Iterator[tuple[str, Bools]]:
+    """The groups that have cases."""
+    if group is not None:
+        yield from ((name, group == at) for at, name in enumerate(names) if at in group)
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

@@ -6,14 +6,25 @@ from pathlib import Path
 
 from nextplace.errors import NextplaceError, require
 from nextplace.evaluation import Evaluation, display
-from nextplace.evaluation.summary import YARDSTICK
+from nextplace.evaluation.intervals import LEAST_USERS
 from nextplace.util.writing import replacing
 
 
 def write_report(
     evaluation: Evaluation, path: str | os.PathLike[str], title: str = "Backtest report"
 ) -> None:
-    """Write the page, which needs no network."""
+    """Write an evaluation as one web page, which needs no network. It needs the `report` extra.
+
+    Args:
+        evaluation: What `evaluate` returned.
+        path: A name that ends with .html.
+        title: The page's heading.
+
+    Example:
+        >>> import nextplace
+        >>> result = nextplace.evaluate(nextplace.simulate(users=5, places=20, checkins=200), "markov")
+        >>> nextplace.write_report(result, "report.html")
+    """
     path = check_report_path(path)
     from jinja2 import Environment, StrictUndefined
     from plotly.offline import get_plotlyjs
@@ -21,21 +32,17 @@ def write_report(
     from nextplace.report.charts import charts, colours
 
     summary = evaluation.to_dict()
-    results = dict(sorted(summary["results"].items(), key=lambda item: -item[1]["mrr"]))
-    summary["results"] = results
+    for each in display.protocols(summary):
+        each["results"] = dict(sorted(each["results"].items(), key=lambda item: -item[1]["mrr"]))
+    results = summary["results"]
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     page = environment.from_string((files(__name__) / "page.html").read_text("utf-8")).render(
         title=title,
         summary=summary,
-        task=display.task(summary),
-        leader=next(iter(results), None),
-        yardstick=YARDSTICK,
-        labels={metric: display.LABELS[metric] for metric in display.HEADLINES},
-        comparison=display.comparison(summary),
-        differences=display.differences(summary),
-        slices=display.slices(summary),
+        display=display,
+        least_users=LEAST_USERS,
         colours=colours(results),
         charts=charts(evaluation, results),
         plotly=get_plotlyjs(),

@@ -10,7 +10,7 @@ from plotly.colors import qualitative
 
 from nextplace.evaluation import Evaluation
 from nextplace.evaluation.display import HEADLINES, LABELS
-from nextplace.evaluation.summary import VERSUS, YARDSTICK, top_guesses
+from nextplace.evaluation.summary import FAVOURITES, VS_COUNTING, top_guesses
 from nextplace.models.metrics import DEPTH, accuracy_curve, reliability
 
 Results = Mapping[str, Any]
@@ -55,11 +55,11 @@ def charts(evaluation: Evaluation, results: Results) -> dict[str, Figure]:
 def _differences(results: Results, metric: str) -> Figure:
     traces = []
     for name, colour in colours(results).items():
-        if name != YARDSTICK and (gain := results[name][VERSUS].get(metric)):
+        if (gain := results[name][VS_COUNTING].get(metric)) and gain["model"] != name:
             mean, (low, high) = gain["difference"], gain["interval"] or [gain["difference"]] * 2
             bar = {"array": [high - mean], "arrayminus": [mean - low], "color": colour, "width": 4}
             traces.append(_trace(name, colour, x=[mean], y=[_label(name)], mode="markers", error_x=bar))
-    across = _axis(f"Difference in {LABELS[metric]}", zerolinecolor=GREYS[YARDSTICK], hoverformat="+.4f")
+    across = _axis(f"Difference in {LABELS[metric]}", zerolinecolor=GREYS[FAVOURITES], hoverformat="+.4f")
     down = _axis("", range=[len(traces) - 0.5, -0.5], type="category")
     return _figure(traces, across, down, height=90 + 32 * len(traces), showlegend=False)
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from nextplace.experiments.papers.cells import Answers
-from nextplace.experiments.papers.plans import Row
-from nextplace.experiments.papers.published import Published
+from nextplace.experiments.papers.fits import FitRanks
+from nextplace.experiments.papers.plans import PlannedRow
+from nextplace.experiments.papers.published import PublishedFigures
 from nextplace.models.metrics import scores
 from nextplace.util.arrays import Ints
 
@@ -13,14 +13,14 @@ SWEEP_CUTOFFS = (10, 20, 30, 40, 50)
 
 
 class Finding(NamedTuple):
-    row: Row
-    answers: Answers | None  # None where the fit failed, or the protocol left no case
+    row: PlannedRow
+    answers: FitRanks | None  # None where the fit failed, or the protocol left no case
 
 
 @dataclass
 class DataSet:
     name: str
-    published: Published | None
+    published: PublishedFigures | None
     statistics: dict[str, int]  # after the protocol's filters
     user: Ints  # of each case
     notes: list[str]
@@ -29,10 +29,10 @@ class DataSet:
     def of(self, experiment: str) -> list[Finding]:
         return [finding for finding in self.findings if finding.row.experiment == experiment]
 
-    def finished(self, experiment: str) -> dict[str, Answers]:
+    def finished(self, experiment: str) -> dict[str, FitRanks]:
         return {row.label: answers for row, answers in self.of(experiment) if answers}
 
-    def sweep(self, setting: str, model: str) -> dict[int, Answers | None]:
+    def sweep(self, setting: str, model: str) -> dict[int, FitRanks | None]:
         rows = (finding for finding in self.findings if finding.row.model == model)
         return {row.swept[1]: answers for row, answers in rows if row.swept and row.swept[0] == setting}
 

@@ -10,7 +10,7 @@ COMPARISON, ABLATION, SWEEPS = "comparison", "ablation", "sweeps"
 SWEPT = {"hour_gap": (36, 48, 60, 72), "min_len": (2, 4, 6, 8, 10)}
 
 
-class Row(NamedTuple):
+class PlannedRow(NamedTuple):
     experiment: str
     label: str
     model: str
@@ -24,14 +24,14 @@ class Plan(NamedTuple):
     title: str
     baselines: tuple[str, ...]
     metrics: tuple[str, ...]
-    published: tuple[published.Published, ...]
-    variants: tuple[Row, ...]
+    published: tuple[published.PublishedFigures, ...]
+    variants: tuple[PlannedRow, ...]
 
     @property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[PlannedRow]:
         """The comparison comes first, and within an ablation the full model does."""
         compared = (*self.baselines, self.model, "favourites", "ranker")
-        return [*(Row(COMPARISON, name, name) for name in compared), *self.variants]
+        return [*(PlannedRow(COMPARISON, name, name) for name in compared), *self.variants]
 
 
 _GATES = ("timestamp_gate", "distance_gate", "interval_gate")
@@ -44,11 +44,11 @@ PLANS = {
         published.MACTP_METRICS,
         published.MACTP,
         (
-            Row(COMPARISON, "mactp without pointer", "mactp", {"pointer": False}),
-            Row(ABLATION, "mactp", "mactp", needs_friends=True),
-            Row(ABLATION, "without social", "mactp", {"social": False}, needs_friends=True),
+            PlannedRow(COMPARISON, "mactp without pointer", "mactp", {"pointer": False}),
+            PlannedRow(ABLATION, "mactp", "mactp", needs_friends=True),
+            PlannedRow(ABLATION, "without social", "mactp", {"social": False}, needs_friends=True),
             *(
-                Row(SWEEPS, model, model, swept=(setting, value))
+                PlannedRow(SWEEPS, model, model, swept=(setting, value))
                 for setting, values in SWEPT.items()
                 for value in values
                 for model in ("mactp", "favourites")
@@ -62,11 +62,11 @@ PLANS = {
         ("acc@10",),
         published.EAGRU,
         (
-            Row(COMPARISON, "eagru as published", "eagru", {"preset": "paper"}),
-            Row(ABLATION, "eagru", "eagru"),
-            *(Row(ABLATION, f"without {gate}", "eagru", {gate: False}) for gate in _GATES),
-            Row(ABLATION, "without any gate", "eagru", dict.fromkeys(_GATES, False)),
-            Row(ABLATION, "one merged gate", "eagru", {"merged_context": True}),
+            PlannedRow(COMPARISON, "eagru as published", "eagru", {"preset": "paper"}),
+            PlannedRow(ABLATION, "eagru", "eagru"),
+            *(PlannedRow(ABLATION, f"without {gate}", "eagru", {gate: False}) for gate in _GATES),
+            PlannedRow(ABLATION, "without any gate", "eagru", dict.fromkeys(_GATES, False)),
+            PlannedRow(ABLATION, "one merged gate", "eagru", {"merged_context": True}),
         ),
     ),
 }

@@ -7,7 +7,7 @@ from typing import NamedTuple
 MACTP_METRICS = ("acc@1", "acc@5", "acc@10", "ndcg@1", "ndcg@5", "ndcg@10")
 
 
-class Published(NamedTuple):
+class PublishedFigures(NamedTuple):
     name: str
     pattern: str  # finds the names of files that hold data of this kind
     statistics: Mapping[str, int]
@@ -15,7 +15,7 @@ class Published(NamedTuple):
 
 
 MACTP = (  # Tables 1 to 4
-    Published(
+    PublishedFigures(
         "Gowalla-LA",
         r"\b(la|los ?angeles)\b",
         {"users": 1057, "places": 10_657},
@@ -28,7 +28,7 @@ MACTP = (  # Tables 1 to 4
             "mactp": (0.1521, 0.2707, 0.3209, 0.1521, 0.2136, 0.2298),
         },
     ),
-    Published(
+    PublishedFigures(
         "Gowalla-Houston",
         "houston",
         {"users": 821, "places": 10_282},
@@ -41,7 +41,7 @@ MACTP = (  # Tables 1 to 4
             "mactp": (0.1613, 0.2744, 0.3266, 0.1613, 0.2198, 0.2367),
         },
     ),
-    Published(
+    PublishedFigures(
         "Foursquare-NYC",
         r"\b(nyc|new ?york)\b",
         {"users": 1082, "places": 34_440},
@@ -57,19 +57,19 @@ MACTP = (  # Tables 1 to 4
 )
 
 EAGRU = (  # Tables 3 and 5: Acc@10
-    Published(
+    PublishedFigures(
         "Brightkite",
         "brightkite",
         {"users": 915, "check-ins": 676_721, "places": 7527},
         {"stgn": (0.2020,), "geosan": (0.6425,), "drcf": (0.7363,), "cara": (0.7385,), "eagru": (0.9751,)},
     ),
-    Published(
+    PublishedFigures(
         "Gowalla",
         "gowalla",
         {"users": 1047, "check-ins": 614_340, "places": 5011},
         {"stgn": (0.5231,), "arnn": (0.2336,), "geosan": (0.6028,), "eagru": (0.9606,)},
     ),
-    Published(
+    PublishedFigures(
         "Foursquare",
         "foursquare|tsmc",
         {"users": 615, "check-ins": 108_195, "places": 19_245},
@@ -85,7 +85,7 @@ EAGRU = (  # Tables 3 and 5: Acc@10
 )
 
 
-def counterpart(name: str, among: tuple[Published, ...]) -> Published | None:
+def counterpart(name: str, among: tuple[PublishedFigures, ...]) -> PublishedFigures | None:
     """The paper's data set that a name suggests."""
     words = re.sub(r"[^a-z]+", " ", name.lower())
     return next((each for each in among if re.search(each.pattern, words)), None)

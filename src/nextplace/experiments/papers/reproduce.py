@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from nextplace.data.digest import log_digest
 from nextplace.errors import NextplaceError
 from nextplace.evaluation.preparation import PROTOCOL, make_split, route
 from nextplace.evaluation.protocols import protocol_named
 from nextplace.evaluation.split import Split
-from nextplace.experiments.papers import cells, tables
+from nextplace.experiments.papers import fits, tables
 from nextplace.experiments.papers.findings import DataSet, Finding
-from nextplace.experiments.papers.plans import COMPARISON, Plan, Row, plan_for
+from nextplace.experiments.papers.plans import COMPARISON, Plan, PlannedRow, plan_for
 from nextplace.experiments.papers.published import counterpart
 from nextplace.models import model_type
 from nextplace.readers import read
@@ -32,7 +33,7 @@ class Reproduction:
     data_sets: list[DataSet] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
-    def tables(self) -> list[tables.Table]:
+    def tables(self) -> list[tables.ResultTable]:
         return tables.every_table(self.plan, self.data_sets)
 
     def to_markdown(self) -> str:
@@ -40,9 +41,7 @@ class Reproduction:
         return "\n".join([f"# {self.plan.title}\n", *parts])
 
     def __repr__(self) -> str:
-        parts = [
-            f"{printable(title)}\n{as_text(frame)}\n{note}".strip() for title, frame, note in self.tables()
-        ]
+        parts = [f"{title}\n{as_text(frame)}\n{note}".strip() for title, frame, note in self.tables()]
         return "\n\n".join([*parts, *map(printable, self.failures)])
 
 
@@ -58,17 +57,37 @@ def reproduce(
     seed: int = 0,
     device: str = "auto",
 ) -> Reproduction:
-    """Run a paper's experiments on each named log. Finished fits are kept in `folder` and not repeated.
+    """Run a paper's experiments, beside its published figures.
 
-    `only` chooses experiments, and `models` the rows of the comparison. Settings go where `evaluate` sends
-    them. `baseline_seconds` caps the fits of the paper's baselines.
+    Args:
+        paper: "mactp" or "eagru".
+        data: By name, logs as anything that `read` takes. A name such as "nyc" brings the paper's figures
+            for its data of that kind.
+        folder: Where finished fits are kept, so that a later call does not repeat them.
+        only: Run only these of "comparison", "ablation" and "sweeps".
+        models: Compare only these models, and `favourites`.
+        settings: They go where `evaluate` sends them.
+        baseline_seconds: A cap on the wall time of each baseline's fit.
+        seed: Seeds the protocol and every fit.
+        device: Where to train: "auto", "cpu", "cuda" or "cuda:1".
+
+    Returns:
+        The tables. Print it, or call its `tables` or `to_markdown`.
+
+    Example:
+        >>> import nextplace
+        >>> city = nextplace.simulate(users=10, places=30, checkins=1000)
+        >>> result = nextplace.reproduce("mactp", {"city": city}, only=["comparison"], models=["markov"])
+        >>> list(result.tables()[1].frame.index)
+        ['markov', 'favourites']
     """
     plan = plan_for(paper)
     rows = _chosen(plan, only, models)
     routed = route(settings, list(dict.fromkeys(row.model for row in rows)), paper)
-    jobs = [(row, _cell(plan, row, routed, baseline_seconds, seed, device)) for row in rows]
-    logs = {name: read(source) for name, source in data.items()}
-    shelf, result = cells.Shelf(None if folder is None else Path(folder)), Reproduction(plan)
+    jobs = [(row, _fit_for(plan, row, routed, baseline_seconds, seed, device)) for row in rows]
+    # A name may be a file's, with bytes that are no text and cannot be written out.
+    logs = {printable(name): read(source) for name, source in data.items()}
+    cache, result = fits.FitCache(None if folder is None else Path(folder)), Reproduction(plan)
     for name, checkins in logs.items():
         try:
             split = make_split(checkins, paper, routed[PROTOCOL], seed=seed)
@@ -77,32 +96,32 @@ def reproduce(
                 raise
             result.failures.append(f"{name}: {error}")
             continue
-        data_set, digest = _describe(name, plan, split), cells.digest_of(checkins)
+        data_set, digest = _describe(name, plan, split), log_digest(checkins)
         result.data_sets.append(data_set)
         wanted = [job for job in jobs if data_set.statistics["friendships"] or not job[0].needs_friends]
         if len(wanted) < len(jobs):
-            notice(printable(f"No social ablation on {name}: it has no friendships among the users kept."))
+            notice(f"No social ablation on {name}: it has no friendships among the users kept.")
         for swept in dict.fromkeys(row.swept for row, _ in wanted):
             values = routed[PROTOCOL] | dict([swept] if swept else [])
             rules = protocol_named(paper).settings_type.parse(values, paper)
             keyed = [
-                (row, cells.key_of(digest, paper, rules, cell), cell)
-                for row, cell in wanted
+                (row, fits.key_of(digest, paper, rules, fit), fit)
+                for row, fit in wanted
                 if row.swept == swept
             ]
-            missing = {key: (row, cell) for row, key, cell in keyed if not shelf.get(key)}
+            missing = {key: (row, fit) for row, key, fit in keyed if not cache.get(key)}
             if missing:
                 try:
                     cut = make_split(checkins, paper, values, seed=seed) if swept else split
                 except NextplaceError:  # A sweep may go past what a small log can bear; its table says so.
                     pass
                 else:
-                    result.failures += _fill(shelf, name, cut, missing)
-            data_set.findings += [Finding(row, shelf.get(key)) for row, key, _ in keyed]
+                    result.failures += _fill(cache, name, cut, missing)
+            data_set.findings += [Finding(row, cache.get(key)) for row, key, _ in keyed]
     return result
 
 
-def _chosen(plan: Plan, only: Sequence[str], models: Sequence[str]) -> list[Row]:
+def _chosen(plan: Plan, only: Sequence[str], models: Sequence[str]) -> list[PlannedRow]:
     for kind, asked in (("experiment", only), ("model", models)):
         known = list(dict.fromkeys(getattr(row, kind) for row in plan.rows))
         for name in asked:
@@ -113,9 +132,14 @@ def _chosen(plan: Plan, only: Sequence[str], models: Sequence[str]) -> list[Row]
     return [row for row in rows if not models or row.experiment != COMPARISON or row.model in compared]
 
 
-def _cell(
-    plan: Plan, row: Row, routed: Mapping[str, Mapping[str, Any]], cap: float | None, seed: int, device: str
-) -> cells.Cell:
+def _fit_for(
+    plan: Plan,
+    row: PlannedRow,
+    routed: Mapping[str, Mapping[str, Any]],
+    cap: float | None,
+    seed: int,
+    device: str,
+) -> fits.PaperFit:
     kind = model_type(row.model).settings_type
     capped = cap is not None and row.model in plan.baselines
     offered = dict([row.swept] if row.swept else []) | ({"max_seconds": cap} if capped else {})
@@ -124,7 +148,7 @@ def _cell(
         **row.settings,
         **{k: v for k, v in offered.items() if k in kind.model_fields},
     }
-    return cells.Cell(row.model, kind.parse(values, row.model).model_dump(), seed, device)
+    return fits.PaperFit(row.model, kind.parse(values, row.model).model_dump(), seed, device)
 
 
 def _describe(name: str, plan: Plan, split: Split) -> DataSet:
@@ -143,19 +167,19 @@ def _describe(name: str, plan: Plan, split: Split) -> DataSet:
 
 
 def _fill(
-    shelf: cells.Shelf, name: str, split: Split, jobs: Mapping[str, tuple[Row, cells.Cell]]
+    cache: fits.FitCache, name: str, split: Split, jobs: Mapping[str, tuple[PlannedRow, fits.PaperFit]]
 ) -> list[str]:
-    """Run these cells, keeping each as it ends. Returns what went wrong."""
+    """Run these fits, keeping each as it ends. Returns what went wrong."""
     failures = []
-    results = map_jobs(cells.run, split, [cell for _, cell in jobs.values()])
-    with progress(printable(name), len(jobs)) as advance:
+    results = map_jobs(fits.run, split, [fit for _, fit in jobs.values()])
+    with progress(name, len(jobs)) as advance:
         for (key, (row, _)), answers in zip(jobs.items(), results, strict=True):
             what = f"{name}, {row.label}" + (" at {}={}".format(*row.swept) if row.swept else "")
             if isinstance(answers, Failure):
                 failures.append(f"{what} failed. {answers}")
                 notice(printable(failures[-1]))
             else:
-                shelf.put(key, answers)
-                notice(printable(f"{what}: fitted in {answers.fit_seconds:.0f} s."))
+                cache.put(key, answers)
+                notice(f"{what}: fitted in {answers.fit_seconds:.0f} s.")
             advance(1)
     return failures

@@ -4,23 +4,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from nextplace.evaluation.intervals import difference_intervals
+from nextplace.evaluation.intervals import Bootstrap
 from nextplace.experiments.papers.findings import SWEEP_CUTOFFS, DataSet, measure, title
 from nextplace.experiments.papers.plans import ABLATION, COMPARISON, SWEPT, Plan
 
 PUBLISHED = "Published figures, in brackets, are from other data."
 
 
-class Table(NamedTuple):
+class ResultTable(NamedTuple):
     title: str
     frame: pd.DataFrame
     note: str
 
 
-def every_table(plan: Plan, data_sets: Sequence[DataSet]) -> list[Table]:
+def every_table(plan: Plan, data_sets: Sequence[DataSet]) -> list[ResultTable]:
     tables = [_statistics(plan, data_sets)]
     for data in data_sets:
         tables += [_comparison(plan, data), _ablation(plan, data), *_sweeps(data)]
@@ -29,16 +28,16 @@ def every_table(plan: Plan, data_sets: Sequence[DataSet]) -> list[Table]:
     return [table for table in tables if len(table.frame)]
 
 
-def _table(heading: str, index: str, rows: Mapping[str, Mapping[str, str]], note: str) -> Table:
+def _table(heading: str, index: str, rows: Mapping[str, Mapping[str, str]], note: str) -> ResultTable:
     frame = pd.DataFrame(list(rows.values()), index=list(rows), dtype=object)
-    return Table(heading, frame.fillna("-").rename_axis(index), note)
+    return ResultTable(heading, frame.fillna("-").rename_axis(index), note)
 
 
 def _beside(ours: float | None, theirs: float | None, form: str = ".4f") -> str:
     return ("-" if ours is None else format(ours, form)) + ("" if theirs is None else f" ({theirs:{form}})")
 
 
-def _statistics(plan: Plan, data_sets: Sequence[DataSet]) -> Table:
+def _statistics(plan: Plan, data_sets: Sequence[DataSet]) -> ResultTable:
     def derived(counts: Mapping[str, int]) -> float | None:
         if not counts:
             return None
@@ -54,7 +53,7 @@ def _statistics(plan: Plan, data_sets: Sequence[DataSet]) -> Table:
     return _table("Data after the protocol's filters", "data", rows, PUBLISHED)
 
 
-def _comparison(plan: Plan, data: DataSet) -> Table:
+def _comparison(plan: Plan, data: DataSet) -> ResultTable:
     rows = {}
     for row, answers in data.of(COMPARISON):
         theirs = data.published.figures.get(row.label) if data.published else None
@@ -73,7 +72,7 @@ def _comparison(plan: Plan, data: DataSet) -> Table:
     return _table(f"Comparison on {data.name}", "model", rows, " ".join(source + data.notes))
 
 
-def _ablation(plan: Plan, data: DataSet) -> Table:
+def _ablation(plan: Plan, data: DataSet) -> ResultTable:
     full, rows = data.finished(ABLATION).get(plan.model), dict[str, dict[str, str]]()
     columns = [("", "rank", metric) for metric in ("acc@1", "acc@5", "acc@10", "ndcg@5", "ndcg@10")]
     if plan.model == "eagru":
@@ -83,10 +82,9 @@ def _ablation(plan: Plan, data: DataSet) -> Table:
         for prefix, kind, metric in columns:
             text = f"{measure(getattr(answers, kind), metric):.4f}" if answers else "failed"
             if answers and full and row.label != plan.model:
-                _, low, high = difference_intervals(getattr(answers, kind), getattr(full, kind), data.user)[
-                    metric
-                ]
-                text += "" if np.isnan(low) else f" [{low:+.3f}, {high:+.3f}]"
+                ranks = {"variant": getattr(answers, kind), "full": getattr(full, kind)}
+                interval = Bootstrap(ranks, data.user).difference("variant", "full", metric).interval
+                text += " [{:+.3f}, {:+.3f}]".format(*interval) if interval else ""
             rows[row.label][prefix + title(metric)] = text
     note = (
         "In square brackets: the 95% interval of the difference from the full model, from resampling users."
@@ -94,7 +92,7 @@ def _ablation(plan: Plan, data: DataSet) -> Table:
     return _table(f"Ablation on {data.name}", "variant", rows, note)
 
 
-def _sweeps(data: DataSet) -> Iterator[Table]:
+def _sweeps(data: DataSet) -> Iterator[ResultTable]:
     metrics = [f"{kind}@{k}" for kind in ("acc", "ndcg") for k in SWEEP_CUTOFFS]
     for setting in SWEPT:
         rows, yardsticks = {}, data.sweep(setting, "favourites")
@@ -110,7 +108,7 @@ def _sweeps(data: DataSet) -> Iterator[Table]:
         yield _table(f"Sweep of {setting} on {data.name}", setting, rows, note)
 
 
-def _improvements(plan: Plan, data_sets: Sequence[DataSet]) -> Table:
+def _improvements(plan: Plan, data_sets: Sequence[DataSet]) -> ResultTable:
     def gains(accuracy: Mapping[str, float]) -> dict[str, float]:
         own = accuracy.get(plan.model)
         found = {

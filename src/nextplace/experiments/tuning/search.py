@@ -1,17 +1,15 @@
 """The search loop."""
 
-import hashlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
-import numpy as np
-
-from nextplace.errors import NextplaceError, require
-from nextplace.evaluation.backtest import Cell, run_cell
-from nextplace.evaluation.outcome import Outcome
+from nextplace.data.digest import log_digest
+from nextplace.errors import NextplaceError, require, spelled
+from nextplace.evaluation.backtest import Run, perform
+from nextplace.evaluation.grading import Outcome
 from nextplace.evaluation.preparation import PROTOCOL, make_split, route
 from nextplace.evaluation.split import Split
 from nextplace.experiments.tuning.space import propose, search_space
@@ -38,18 +36,42 @@ def tune(
     study: str | os.PathLike[str] | None = None,
     seed: int = 0,
     device: str = "auto",
+    test_from: Any = None,
 ) -> Study:
     """Search a model's settings on the validation part. The test part is cut off before anything is fitted.
 
-    No trial starts after `minutes`, or once the study holds `trials`. `settings` stay fixed. With a `study`
-    file, each trial is saved as it ends, and a later call resumes. Trials are proposed in rounds of
-    `parallel`, which a cluster runs at once and one machine runs in turn, with the same results.
+    Args:
+        checkins: Anything that `read` takes.
+        model: The name of a built-in model.
+        protocol: How the cases are made, as for `evaluate`.
+        time_known: Tell the model when the next visit happens.
+        new_only: Keep only the first visits, and rank only places new to the user.
+        settings: Settings that stay fixed, the protocol's among them.
+        metric: What to raise: "mrr", or "acc@k" or "ndcg@k" for a k of 1, 5 or 10.
+        minutes: No trial starts after this long.
+        trials: Stop once the study holds this many.
+        parallel: Trials are proposed in rounds of this many, which a cluster runs at once and one machine
+            runs in turn, with the same results.
+        study: A file in which each trial is saved as it ends, and from which a later call resumes.
+        seed: Seeds the search and every fit.
+        device: Where to train: "auto", "cpu", "cuda" or "cuda:1".
+        test_from: Where the test part starts, as for `evaluate`.
+
+    Returns:
+        The trials. Its `settings` are the best, as `fit` and `evaluate` take them.
+
+    Example:
+        >>> import nextplace
+        >>> log = nextplace.simulate(users=5, places=20, checkins=200)
+        >>> list(nextplace.tune(log, "fading", trials=2).settings)
+        ['fade_days']
     """
     require("optuna", "tune")
     if metric not in METRICS:
         raise NextplaceError(f"There is no metric {metric!r}. Choose from: {', '.join(METRICS)}.")
     if not (minutes > 0 and trials >= 1 and parallel >= 1):
-        raise NextplaceError("minutes, trials and parallel must be above zero.")
+        names = spelled("minutes, trials and parallel", "--minutes, --trials and --parallel")
+        raise NextplaceError(f"{names} must be above zero.")
     deadline = monotonic() + 60 * minutes
     routed = route(settings, [model], protocol)
     kind = model_type(model).settings_type
@@ -62,14 +84,14 @@ def tune(
             f"{model} has no setting left to search. Choose another model, or fix fewer settings."
         )
 
-    task = {"time_known": time_known, "new_only": new_only, "validation": True}
+    task = {"time_known": time_known, "new_only": new_only, "validation": True, "test_from": test_from}
     split = make_split(checkins, protocol, routed[PROTOCOL], seed=seed, **task)
     found = Study(
         model=model,
         protocol=protocol,
         metric=metric,
         seed=seed,
-        data=_digest(split),
+        data=log_digest(split.visible, split.fingerprint, split.train, split.targets)[:16],
         cases=len(split.cases),
         fixed={key: defaults[key] for key in routed[model]},
         space={key: repr(values) for key, values in space.items()},
@@ -99,7 +121,7 @@ def tune(
 
 def _try(shared: tuple[Split, str, int, str], settings: Mapping[str, Any]) -> Outcome:
     split, model, seed, device = shared
-    return run_cell(split, Cell(model, create(model, settings), seed, device))
+    return perform([split], Run(model, create(model, settings), seed, device))[0]
 
 
 def _recorded(trial: Trial, result: Outcome | Failure, metric: str) -> Trial:
@@ -112,12 +134,3 @@ def _recorded(trial: Trial, result: Outcome | Failure, metric: str) -> Trial:
         trial.failure = str(result)
         notice(printable(f"Trial {trial.number} failed. {result}"))
     return trial
-
-
-def _digest(split: Split) -> str:
-    """Of everything that a trial's score depends on, apart from the model."""
-    log, digest = split.checkins, hashlib.sha256(split.fingerprint.encode())
-    facts = (log.places.lat, log.places.lon, log.places.category, log.places.listed, log.friends)
-    for array in (log.user_code, log.place_code, log.time, log.offset, *facts, split.train, split.targets):
-        digest.update(np.ascontiguousarray(array).tobytes())
-    return digest.hexdigest()[:16]

@@ -24,7 +24,7 @@ class Trial(BaseModel):
 class Study(BaseModel):
     """It holds settings, scores and a digest of the data, but no check-in. Trial 0 tries the defaults."""
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     model: str
     protocol: str
     metric: str
@@ -57,6 +57,7 @@ class Study(BaseModel):
         for key in type(self).model_fields:
             if key != "trials" and getattr(saved, key) != getattr(self, key):
                 what = {
+                    "version": "an earlier release, whose scores do not compare with this one's",
                     "data": "different data or another task",
                     "fixed": "other fixed settings",
                     "space": "another search space",
@@ -78,14 +79,14 @@ class Study(BaseModel):
             for rank, trial in enumerate(scored)
             if rank < SHOWN or trial.number == 0
         }
+        options = " ".join(f"--set {key}={value}" for key, value in self.settings.items())
         failed = len(self.trials) - len(scored)
         return (
             f"{self.model} on {self.cases:,} validation cases of {self.protocol}. "
             f"Trials: {len(self.trials)}{f', of which {failed} failed' * (failed > 0)}.\n\n"
             f"{as_text(pd.DataFrame.from_dict(rows, orient='index').rename_axis('trial'))}\n\n"
             "The best score is optimistic, since it was chosen on these cases. Evaluate or fit with:\n"
-            f"--model {self.model} "
-            + " ".join(f"--set {key}={value}" for key, value in self.settings.items())
+            f"--model {self.model} {options}"
         )
 
 

@@ -1,15 +1,14 @@
 """A fit's progress on disk: numbers only, readable by its owner alone, and replaced in one step."""
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from nextplace.data.digest import log_digest
 from nextplace.errors import NextplaceError
 from nextplace.models.contract import Training
 from nextplace.models.neural.network import Network
@@ -25,11 +24,8 @@ class Checkpoint:
         path.parent.mkdir(parents=True, exist_ok=True)
         self._path, log = path, training.log
         job = (FORMAT, type(network).__name__, network.settings.model_dump_json(), training.seed)
-        digest = hashlib.sha256(repr(job).encode())
-        rows = (log.user, log.place, log.time, log.offset, training.held_out, training.targets)
-        for array in (*rows, log.friendships, *vars(network.vocabulary).values()):
-            digest.update(np.ascontiguousarray(array).tobytes())
-        self._job = digest.hexdigest()
+        given = (training.held_out, training.targets, *vars(network.vocabulary).values())
+        self._job = log_digest(log.checkins(), repr(job), *given)
 
     def read(self) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
         """What this same job last wrote, if anything."""

@@ -6,8 +6,7 @@ from pydantic import Field
 
 from nextplace.data.checkins import Checkins
 from nextplace.data.sessions import session_starts
-from nextplace.evaluation.filters import frequent, keep
-from nextplace.evaluation.split import Split
+from nextplace.evaluation.split import Split, frequent, keep
 from nextplace.models.contract import Settings
 from nextplace.util.arrays import UNKNOWN, Ints, grouped
 

@@ -1,16 +1,28 @@
-"""Score ranked lists that come from outside, under the rules that bind the built-in models."""
+"""A model's outcome, and how lists from outside get one under the rules that bind the built-in models."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from nextplace.errors import NextplaceError
-from nextplace.evaluation.outcome import Outcome
 from nextplace.evaluation.split import Split
 from nextplace.models.metrics import DEPTH
 from nextplace.util.arrays import UNKNOWN, Bools, Floats, Ints, Texts
 
 
-class Scorer:
+class Outcome(NamedTuple):
+    """One model's answers to a split's cases."""
+
+    rank: Ints  # of the true place
+    predicted: Ints  # the top guess, or UNKNOWN
+    probability: Floats  # of the top guess; NaN where the model gives none
+    predict_seconds: float | None = None  # None where it was not measured here, like the next
+    fit_seconds: float | None = None
+    seed: int | None = None
+
+
+class Grader:
     """Gathers lists, a batch of cases at a time. A case that never gets one is a miss."""
 
     def __init__(self, split: Split) -> None:
