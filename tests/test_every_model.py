@@ -61,6 +61,12 @@ def assert_same_lists(one, other):
     np.testing.assert_allclose(one.probability, other.probability, rtol=1e-3, atol=1e-6)
 
 
+def assert_repeats(live, case):
+    assert live.place[0] == case.predicted
+    assert live.probability[0] == pytest.approx(case.probability, rel=1e-3)
+    assert list(live["rank"][live.place == case.place]) == ([] if pd.isna(case.rank) else [case.rank])
+
+
 def assert_valid(table, size):
     assert list(table["rank"]) == list(range(1, size + 1))
     assert table.place.is_unique
@@ -111,14 +117,24 @@ def test_a_live_call_repeats_the_backtest(name, time_known, tmp_path):
             predictor.update(LOG[seen:until])
             seen = until
         live = predictor.predict(user=LOG.user[row], at=LOG.time[row] if time_known else None, k=100)
-        case = backtested(name, time_known).loc[row - KNOWN]
-        assert live.place[0] == case.predicted
-        assert live.probability[0] == pytest.approx(case.probability, rel=1e-3)
-        assert list(live["rank"][live.place == case.place]) == (
-            [] if pd.isna(case["rank"]) else [case["rank"]]
-        )
+        assert_repeats(live, next(backtested(name, time_known)[row - KNOWN :].itertuples()))
         compared += 1
     assert compared >= 10
+
+
+@pytest.mark.parametrize("time_known", [False, True])
+def test_a_live_call_as_of_a_moment_repeats_the_backtest(name, time_known, tmp_path):
+    predictor, seen = reloaded(name, tmp_path), KNOWN
+    asked = own_cases(name, evaluated(name, time_known).anytime)[::11]
+    for case in asked.itertuples():
+        if (until := LOG.time.searchsorted(case.as_of)) > seen:
+            predictor.update(LOG[seen:until])
+            seen = until
+        live = predictor.predict(
+            user=case.user, as_of=case.as_of, at=case.time if time_known else None, k=100
+        )
+        assert_repeats(live, case)
+    assert len(asked) >= 10
 
 
 def test_a_reloaded_model_gives_the_same_list(name, tmp_path):

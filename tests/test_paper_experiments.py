@@ -57,10 +57,9 @@ def test_eagru_ranks_the_last_visit_against_seeded_unvisited_places():
     assert make_split(rows, "eagru", {"unvisited": 0}).candidates is None
 
 
-def test_one_hour_gap_moves_protocol_and_model_and_the_ranker_starts_afresh():
+def test_one_hour_gap_moves_protocol_and_model():
     routed = route({"hour_gap": 36}, ["mactp", "ranker"], "mactp")
     assert routed["mactp"] == routed["protocol"] == {"hour_gap": 36}
-    assert routed["ranker"] == {"pretrained": False}
 
 
 @pytest.mark.parametrize(

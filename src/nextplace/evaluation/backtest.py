@@ -1,7 +1,7 @@
 """Fit models on a split and ask each the same questions."""
 
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from nextplace.evaluation.custom_models import backtest_custom
 from nextplace.evaluation.exchange import import_answers
 from nextplace.evaluation.grading import Outcome
 from nextplace.evaluation.preparation import PROTOCOL, make_split, route, splits_by_default
+from nextplace.evaluation.pretraining import precaution
 from nextplace.evaluation.result import Evaluation
 from nextplace.evaluation.split import Split
 from nextplace.models import COUNTING, MODELS, create
@@ -96,6 +97,13 @@ def evaluate(
     unfitted = {
         name: create(name, routed[name]) if name in MODELS else asked[name] for name in (*asked, *COUNTING)
     }
+    protocol, seen = protocol or "chronological", {}
+    for name, model in unfitted.items():
+        if isinstance(model, Model):
+            changes, seen[name], notes = precaution(name, model.settings, splits[0], protocol)
+            unfitted[name] = copy(model)
+            unfitted[name].settings = model.settings.model_copy(update=changes)
+            splits = [split.noting(*notes) for split in splits]
     runs = [
         Run(name, model, seed + step, device)
         for name, model in unfitted.items()
@@ -105,8 +113,8 @@ def evaluate(
     if failures and not imported and not any(name in outcomes[0] for name in asked):
         raise next(iter(failures.values())).error
     why = {name: str(failure) for name, failure in failures.items()}
-    anytime = Evaluation("anytime", splits[1], outcomes[1], why) if len(splits) > 1 else None
-    return Evaluation(protocol or "chronological", splits[0], imported | outcomes[0], why, anytime)
+    anytime = Evaluation("anytime", splits[1], outcomes[1], why, seen) if len(splits) > 1 else None
+    return Evaluation(protocol, splits[0], imported | outcomes[0], why, seen, anytime)
 
 
 def _by_name(models: Any, answers: Mapping[str, Any]) -> dict[str, Any]:

@@ -40,8 +40,6 @@ def route(
             raise NextplaceError(f"There is no setting {key!r}. {known}")
         for name in takers:
             routed[name][field] = value
-    if "ranker" in routed and protocol_named(protocol).per_user:
-        routed["ranker"].setdefault("pretrained", False)  # its shipped weights may have seen those cases
     for name, kind in kinds.items():
         kind.parse(routed[name], name)
     return routed

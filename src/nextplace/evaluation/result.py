@@ -27,6 +27,7 @@ class Evaluation:
     Attributes:
         protocol: How the cases were made.
         failures: By model, what went wrong.
+        seen: By model, the sets that it was pretrained on which match the test part in period and region.
         anytime: After a default `evaluate`, the same fits' evaluation under that protocol. Otherwise None.
 
     Example:
@@ -39,8 +40,8 @@ class Evaluation:
     split: Split
     runs: Mapping[str, Sequence[Outcome]]  # by model, one for each seed
     failures: Mapping[str, str] = field(default_factory=dict)
+    seen: Mapping[str, Sequence[str]] = field(default_factory=dict)
     anytime: "Evaluation | None" = None
-    seen: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by model, see `seen_in_pretraining`
 
     @property
     def outcomes(self) -> dict[str, Outcome]:

@@ -11,6 +11,7 @@ import numpy as np
 from nextplace.data.digest import log_digest
 from nextplace.errors import NextplaceError
 from nextplace.evaluation.preparation import PROTOCOL, make_split, route
+from nextplace.evaluation.pretraining import precaution
 from nextplace.evaluation.protocols import protocol_named
 from nextplace.evaluation.split import Split
 from nextplace.experiments.papers import fits, tables
@@ -18,6 +19,7 @@ from nextplace.experiments.papers.findings import DataSet, Finding
 from nextplace.experiments.papers.plans import COMPARISON, Plan, PlannedRow, plan_for
 from nextplace.experiments.papers.published import counterpart
 from nextplace.models import model_type
+from nextplace.models.contract import Settings
 from nextplace.readers import read
 from nextplace.util.jobs import Failure, map_jobs
 from nextplace.util.progress import notice, progress
@@ -84,7 +86,7 @@ def reproduce(
     plan = plan_for(paper)
     rows = _chosen(plan, only, models)
     routed = route(settings, list(dict.fromkeys(row.model for row in rows)), paper)
-    jobs = [(row, _fit_for(plan, row, routed, baseline_seconds, seed, device)) for row in rows]
+    configured = [(row, _settings_for(plan, row, routed, baseline_seconds)) for row in rows]
     # A name may be a file's, with bytes that are no text and cannot be written out.
     logs = {printable(name): read(source) for name, source in data.items()}
     cache, result = fits.FitCache(None if folder is None else Path(folder)), Reproduction(plan)
@@ -98,6 +100,11 @@ def reproduce(
             continue
         data_set, digest = _describe(name, plan, split), log_digest(checkins)
         result.data_sets.append(data_set)
+        jobs = []
+        for row, given in configured:
+            changes, _, notes = precaution(row.label, given, split, paper)
+            data_set.notes += notes
+            jobs.append((row, fits.PaperFit(row.model, given.model_dump() | dict(changes), seed, device)))
         wanted = [job for job in jobs if data_set.statistics["friendships"] or not job[0].needs_friends]
         if len(wanted) < len(jobs):
             notice(f"No social ablation on {name}: it has no friendships among the users kept.")
@@ -132,14 +139,9 @@ def _chosen(plan: Plan, only: Sequence[str], models: Sequence[str]) -> list[Plan
     return [row for row in rows if not models or row.experiment != COMPARISON or row.model in compared]
 
 
-def _fit_for(
-    plan: Plan,
-    row: PlannedRow,
-    routed: Mapping[str, Mapping[str, Any]],
-    cap: float | None,
-    seed: int,
-    device: str,
-) -> fits.PaperFit:
+def _settings_for(
+    plan: Plan, row: PlannedRow, routed: Mapping[str, Mapping[str, Any]], cap: float | None
+) -> Settings:
     kind = model_type(row.model).settings_type
     capped = cap is not None and row.model in plan.baselines
     offered = dict([row.swept] if row.swept else []) | ({"max_seconds": cap} if capped else {})
@@ -148,7 +150,7 @@ def _fit_for(
         **row.settings,
         **{k: v for k, v in offered.items() if k in kind.model_fields},
     }
-    return fits.PaperFit(row.model, kind.parse(values, row.model).model_dump(), seed, device)
+    return kind.parse(values, row.model)
 
 
 def _describe(name: str, plan: Plan, split: Split) -> DataSet:

@@ -11,6 +11,7 @@ from nextplace.errors import NextplaceError, require, spelled
 from nextplace.evaluation.backtest import Run, perform
 from nextplace.evaluation.grading import Outcome
 from nextplace.evaluation.preparation import PROTOCOL, make_split, route
+from nextplace.evaluation.pretraining import precaution
 from nextplace.evaluation.split import Split
 from nextplace.experiments.tuning.space import propose, search_space
 from nextplace.experiments.tuning.study import Study, Trial
@@ -75,10 +76,8 @@ def tune(
     deadline = monotonic() + 60 * minutes
     routed = route(settings, [model], protocol)
     kind = model_type(model).settings_type
-    space, defaults = (
-        search_space(kind, routed[model]),
-        kind.parse(routed[model], model).model_dump(mode="json"),
-    )
+    space, given = search_space(kind, routed[model]), kind.parse(routed[model], model)
+    defaults = given.model_dump(mode="json")
     if not space:
         raise NextplaceError(
             f"{model} has no setting left to search. Choose another model, or fix fewer settings."
@@ -86,6 +85,7 @@ def tune(
 
     task = {"time_known": time_known, "new_only": new_only, "validation": True, "test_from": test_from}
     split = make_split(checkins, protocol, routed[PROTOCOL], seed=seed, **task)
+    changes, seen, notes = precaution(model, given, split, protocol)
     found = Study(
         model=model,
         protocol=protocol,
@@ -93,7 +93,9 @@ def tune(
         seed=seed,
         data=log_digest(split.visible, split.fingerprint, split.train, split.targets)[:16],
         cases=len(split.cases),
-        fixed={key: defaults[key] for key in routed[model]},
+        fixed={key: defaults[key] for key in routed[model]} | dict(changes),
+        seen_in_pretraining=list(seen),
+        notes=[*split.notes, *notes],
         space={key: repr(values) for key, values in space.items()},
     )
     if study is not None:

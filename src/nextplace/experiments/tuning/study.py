@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from nextplace.errors import NextplaceError
 from nextplace.util.tables import as_text
+from nextplace.util.terminal import printable
 from nextplace.util.writing import replacing
 
 SHOWN = 5
@@ -33,6 +34,8 @@ class Study(BaseModel):
     cases: int
     fixed: dict[str, Any]
     space: dict[str, str]
+    seen_in_pretraining: list[str] = []
+    notes: list[str] = []
     trials: list[Trial] = []
 
     @property
@@ -55,7 +58,7 @@ class Study(BaseModel):
         except ValidationError:
             raise NextplaceError(f"{path} is not a study that this release can read. {cure}") from None
         for key in type(self).model_fields:
-            if key != "trials" and getattr(saved, key) != getattr(self, key):
+            if key not in ("trials", "notes") and getattr(saved, key) != getattr(self, key):
                 what = {
                     "version": "an earlier release, whose scores do not compare with this one's",
                     "data": "different data or another task",
@@ -63,7 +66,7 @@ class Study(BaseModel):
                     "space": "another search space",
                 }.get(key, f"the {key} {getattr(saved, key)!r}")
                 raise NextplaceError(f"Cannot resume {path}: it was made with {what}. {cure}")
-        return saved
+        return self.model_copy(update={"trials": saved.trials})
 
     def save(self, path: Path) -> None:
         with replacing(path) as file:
@@ -80,10 +83,11 @@ class Study(BaseModel):
             if rank < SHOWN or trial.number == 0
         }
         options = " ".join(f"--set {key}={value}" for key, value in self.settings.items())
+        notes = "".join(f"Note: {printable(note)}\n" for note in self.notes)
         failed = len(self.trials) - len(scored)
         return (
             f"{self.model} on {self.cases:,} validation cases of {self.protocol}. "
-            f"Trials: {len(self.trials)}{f', of which {failed} failed' * (failed > 0)}.\n\n"
+            f"Trials: {len(self.trials)}{f', of which {failed} failed' * (failed > 0)}.\n{notes}\n"
             f"{as_text(pd.DataFrame.from_dict(rows, orient='index').rename_axis('trial'))}\n\n"
             "The best score is optimistic, since it was chosen on these cases. Evaluate or fit with:\n"
             f"--model {self.model} {options}"
