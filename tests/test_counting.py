@@ -3,6 +3,7 @@ import pytest
 from logs import frame, wandering
 
 import nextplace
+from nextplace.models.pairs import best_pairs, distinct_pairs
 
 ROWS = frame([0, 0, 0, 0, 1, 1, 1, 1, 1], [1, 2, 1, 3, 4, 4, 4, 5, 2], range(9))
 
@@ -45,3 +46,20 @@ def test_probabilities_fall_with_rank_and_sum_to_at_most_one(model, settings):
     table = nextplace.fit(wandering(), model=model, settings=settings).predict_all(k=25)
     by_user = table.groupby("user").probability
     assert by_user.is_monotonic_decreasing.all() and by_user.sum().between(0.1, 1 + 1e-9).all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_pairs_are_found_and_ordered_as_by_sorting(seed):
+    random = np.random.default_rng(seed)
+    sizes, offered = random.integers(12, size=6), random.integers(-1, 9, (6, 3), np.int32)
+    own, owner = random.integers(9, size=sizes.sum(), dtype=np.int32), np.repeat(range(6), sizes)
+    query, place, of_own, of_offered = distinct_pairs(own, sizes, offered, 9)
+    assert list(place[of_own]) == list(own) and list(query[of_own]) == list(owner)
+    assert list(place[of_offered]) == list(offered[offered >= 0])
+    assert list(query[of_offered]) == list(np.nonzero(offered >= 0)[0])
+    assert len(set(zip(query, place, strict=True))) == len(query) == len({*of_own, *of_offered})
+
+    keys, tiebreak = random.integers(2, size=(len(query), 2)).astype(float), random.permutation(len(query))
+    order = np.lexsort((tiebreak, -keys[:, 1], -keys[:, 0]))
+    expected = [[*order[query[order] == q], -1, -1, -1, -1][:4] for q in range(6)]
+    assert best_pairs(query, keys, tiebreak, 6, 4).tolist() == expected

@@ -10,6 +10,7 @@ from nextplace.data.places import ALWAYS, NEVER
 from nextplace.log import Log, Queries
 from nextplace.log.stamps import stamps
 from nextplace.models.contract import EVERYWHERE, Model, Ranking, Scope, Settings, Training
+from nextplace.models.pairs import best_pairs, distinct_pairs
 from nextplace.models.popularity import most_visited
 from nextplace.util.arrays import UNKNOWN, Arrays, Bools, Floats, Ints, spans
 from nextplace.util.compiled import in_batches
@@ -92,9 +93,8 @@ class Counting(Model[CountingSettings]):
         return np.zeros(len(step), bool)
 
     def _rank(self, log: Log, queries: Queries, k: int, scope: Scope) -> Ranking:
-        ranking = Ranking(np.full((queries.size, k), UNKNOWN, np.int32), np.zeros((queries.size, k)))
         if queries.size == 0:
-            return ranking
+            return Ranking(np.zeros((0, k), np.int32), np.zeros((0, k)))
         offered = scope.among
         if offered is None:
             own = int((queries.stop - queries.start).max()) if scope.new_only else 0
@@ -106,45 +106,39 @@ class Counting(Model[CountingSettings]):
             allowed &= ~np.isin(
                 _pairs(counts.query, counts.place), _pairs(query, queries.history.place[step])
             )
-        probability = self._probability(counts, queries)[allowed]
-        counts = PairCounts._make(column[allowed] for column in counts)
-
-        tiebreak = log.catalogue.tiebreak[np.minimum(counts.place, len(log.catalogue.ids) - 1)]
-        order = np.lexsort((tiebreak, *(-key for key in self._order(counts, queries)[::-1]), counts.query))
-        position = np.arange(len(order)) - np.searchsorted(counts.query, counts.query)
-        best, position = order[position < k], position[position < k]
-        ranking.place[counts.query[best], position] = counts.place[best]
-        ranking.probability[counts.query[best], position] = probability[best]
-        return ranking
+        place, probability = counts.place[allowed], self._probability(counts, queries)[allowed]
+        keys = np.column_stack([key[allowed] for key in self._order(counts, queries)]).astype(np.float64)
+        tiebreak = log.catalogue.tiebreak[np.minimum(place, len(log.catalogue.ids) - 1)]
+        best = best_pairs(counts.query[allowed], keys, tiebreak, queries.size, k)
+        return Ranking(np.append(place, UNKNOWN)[best].astype(np.int32), np.append(probability, 0)[best])
 
     def _count(self, log: Log, queries: Queries, offered: Ints) -> tuple[PairCounts, Bools]:
         """Counts for the places offered and for the user's own, and which of them were offered."""
         counted = self._counted(log, queries)
         query, step = _steps(counted)
-        offered = np.broadcast_to(offered, (queries.size, offered.shape[1]))
-        real = offered != UNKNOWN
-        own = _pairs(query, queries.history.place[step])
-        pairs, entry = np.unique(
-            np.append(own, _pairs(np.nonzero(real)[0], offered[real])), return_inverse=True
+        own = queries.history.place[step]
+        offered = np.broadcast_to(offered, (queries.size, offered.shape[1])).astype(np.int32, "C")
+        places = 1 + int(max(own.max(initial=0), offered.max(initial=0)))
+        asker, place, entry, offers = distinct_pairs(own, counted.stop - counted.start, offered, places)
+        is_offered, moved = (
+            np.bincount(offers, minlength=len(place)) > 0,
+            self._moves(queries, counted, query, step),
         )
-        is_offered = np.bincount(entry[len(own) :], minlength=len(pairs)) > 0
-        entry, moved = entry[: len(own)], self._moves(queries, counted, query, step)
         weights = self._weights(queries, query, step)
 
-        asker, place = pairs >> 32, pairs & 0xFFFFFFFF
-        latest, crowd = np.zeros((2, len(pairs)), np.int64)
+        latest, crowd = np.zeros((2, len(place)), np.int64)
         np.maximum.at(latest, entry, step + 1)
         in_log = place < len(log.catalogue.ids)
         crowd[in_log] = log.by_place.count_before(place[in_log], counted.as_of[asker[in_log]])
         counts = PairCounts(
             query=asker,
             place=place,
-            visits=np.bincount(entry, minlength=len(pairs)),
-            weight=np.bincount(entry, weights, len(pairs)).astype(float, copy=False),
+            visits=np.bincount(entry, minlength=len(place)),
+            weight=np.bincount(entry, weights, len(place)).astype(float, copy=False),
             latest=latest,
-            moves=np.bincount(entry[moved], minlength=len(pairs)),
+            moves=np.bincount(entry[moved], minlength=len(place)),
             crowd=crowd,
-            all_weight=np.bincount(query, weights, queries.size)[asker],
+            all_weight=np.bincount(query, weights, queries.size).astype(float)[asker],
             all_moves=np.bincount(query[moved], minlength=queries.size)[asker],
             all_crowd=np.searchsorted(log.timeline[0], counted.as_of)[asker],
         )
