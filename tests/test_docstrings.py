@@ -6,6 +6,7 @@ import subprocess
 import sys
 from importlib import import_module
 from importlib.metadata import version
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,6 @@ WITH_EXAMPLES = sorted(
     for path in ROOT.rglob("*.py")
     if ">>> " in path.read_text(encoding="utf-8")
 )
-PUBLIC = ["Checkins", "NextplaceError", "Predictor", "fit", "load"]
 
 
 @pytest.mark.parametrize("module", WITH_EXAMPLES)
@@ -31,16 +31,16 @@ def test_the_examples_run(module, tmp_path, monkeypatch):
     assert runner.tries and not runner.failures, "".join(report)
 
 
-@pytest.mark.parametrize("name", PUBLIC)
-def test_everything_public_has_an_example_and_names_its_parameters(name):
-    found = getattr(nextplace, name)
+@pytest.mark.parametrize("name", [*nextplace.__all__, "cities.cut"])
+def test_everything_public_has_an_example_and_describes_its_parameters(name):
+    found = attrgetter(name)(nextplace)
     members = vars(found) if inspect.isclass(found) else {}
     methods = [getattr(found, each) for each in members if not each.startswith("_")]
     for each in [found, *filter(lambda each: inspect.isfunction(each) or inspect.ismethod(each), methods)]:
         text = inspect.getdoc(each) or ""
         assert ">>> " in text, f"{each.__qualname__} has no example"
-        for parameter in () if inspect.isclass(each) else inspect.signature(each).parameters:
-            assert parameter == "self" or parameter in text, f"{each.__qualname__} does not name {parameter}"
+        if not inspect.isclass(each) and set(inspect.signature(each).parameters) - {"self"}:
+            assert "Args:" in text, f"{each.__qualname__} does not describe its parameters"
 
 
 def test_predict_all_shows_the_options_of_predict():

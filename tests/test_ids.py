@@ -17,14 +17,10 @@ ROWS = pd.DataFrame(
 )
 
 
-def numbered(rows=ROWS):
-    return replace(nextplace.read(rows), integer_ids=BOTH)
-
-
 @pytest.mark.parametrize("integers", [BOTH, frozenset()])
 @pytest.mark.parametrize("id", [111, "111", 111.0, np.int32(111)])
 def test_rows_are_picked_by_the_callers_id_in_either_type(integers, id):
-    log = replace(numbered(), integer_ids=integers)
+    log = replace(nextplace.read(ROWS), integer_ids=integers)
     for mask in (log.user == id, ~(log.user != id), log.user.isin({id}), np.isin(log.user, [id, "zed"])):
         assert log.select(mask).time.tolist() == log.time[[0, 2]].tolist()
     assert np.isin(log.user, [id], invert=True).tolist() == [False, True, False, True]
@@ -32,9 +28,15 @@ def test_rows_are_picked_by_the_callers_id_in_either_type(integers, id):
 
 
 def test_a_table_has_ids_in_the_type_that_they_came_in():
-    assert numbered().to_frame().merge(ROWS, on=["user", "place"]).shape[0] == 4
-    assert replace(numbered(), integer_ids=frozenset()).to_frame().user.tolist() == ["111", "5", "111", "20"]
-    assert numbered(ROWS.assign(place=np.uint64(2**64 - 1))).place.tolist() == [2**64 - 1] * 4
+    assert nextplace.read(ROWS).to_frame().merge(ROWS, on=["user", "place"]).shape[0] == 4
+    assert replace(nextplace.read(ROWS), integer_ids=frozenset()).to_frame().user.tolist() == [
+        "111",
+        "5",
+        "111",
+        "20",
+    ]
+    hashed = replace(nextplace.read(ROWS.assign(place=np.uint64(2**64 - 1))), integer_ids=BOTH)
+    assert hashed.place.tolist() == [2**64 - 1] * 4
 
 
 @pytest.mark.parametrize("ids", [["7", "007"], ["+7"], ["7", "a"], ["-1", str(2**63)], ["7", None], ["0x7"]])
@@ -43,14 +45,14 @@ def test_ids_that_integers_would_change_are_text(ids):
 
 
 def test_a_table_has_the_ends_of_stays():
-    table = replace(numbered(), duration=np.array([60, -1, 0, 7200], np.int32)).to_frame()
+    table = replace(nextplace.read(ROWS), duration=np.array([60, -1, 0, 7200], np.int32)).to_frame()
     assert (table.end - table.time).dt.total_seconds().fillna(-1).tolist() == [60, -1, 0, 7200]
-    assert "end" not in numbered().to_frame()
+    assert "end" not in nextplace.read(ROWS).to_frame()
 
 
 def integer_model():
     rows = EARLY.assign(user=EARLY.user.str[1:].astype(int) + 5, place=EARLY.place.str[1:].astype(int))
-    return nextplace.fit(numbered(rows), "markov"), rows
+    return nextplace.fit(rows, "markov"), rows
 
 
 def kinds(predictor):
@@ -64,7 +66,8 @@ def test_predictions_merge_with_the_callers_table():
     assert table.user.tolist() == sorted(set(rows.user))
     assert len(table.merge(rows[["user", "place"]].drop_duplicates())) == len(table)
     assert predictor.predict("6").user[0] == 6 and predictor.predict(404).user[0] == 404
-    assert predictor.predict([6, "zed"], k=1).user.tolist() == ["6", "zed"]
+    for odd in ("zed", "06", str(2**70)):
+        assert predictor.predict([6, odd], k=1).user.tolist() == ["6", odd]
     assert predictor.predict().user.isna().all() and predictor.predict(6, among=[]).place.dtype == np.int64
 
 

@@ -74,6 +74,11 @@ def check_predictions(page, predictor):
     widths = page.locator(".bubble").evaluate_all("all => all.map(each => parseFloat(each.style.width))")
     assert widths == sorted(widths, reverse=True) and widths[0] > widths[-1]
 
+    page.get_by_label("Asked at").fill("2024-03-08T09:00")
+    page.get_by_role("button", name="Predict").click()
+    before &= EARLY.time < "2024-03-08 08:00Z"
+    expect(page.locator("#total")).to_have_text(f"of {before.sum()} check-ins")
+
 
 def check_that_markup_stays_text(page):
     page.locator("#predictions button").first.click()

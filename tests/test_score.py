@@ -101,3 +101,10 @@ def test_the_service_scores_no_more_than_writes_have_earned(tmp_path, monkeypatc
         for row in as_json(LATE[:5]):
             client.post("/checkins", json=[row])
         assert counters(client)["nextplace_score_cases_total", "markov"] == 1
+
+
+def test_a_failure_to_score_costs_no_write(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(sampling, "ranks_at_end", lambda *_: 1 / 0)
+    with TestClient(create_app(saved(tmp_path)), base_url="http://localhost") as client:
+        assert client.post("/checkins", json=as_json(LATE)).json()["added"] == len(LATE)
+    assert "Could not score" in caplog.text

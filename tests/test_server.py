@@ -63,6 +63,12 @@ def test_checkins_count_at_once_and_only_once(client, model):
     assert nextplace.load(model).predict("new").place[0] == "7"
 
 
+def test_the_end_of_a_stay_is_stored(client, model):
+    rows = [{**ROW, "end": "2024-06-01T12:30:00Z"}, {**ROW, "time": "2024-06-01T14:00:00Z"}]
+    assert client.post("/checkins", json=rows).json()["added"] == 2
+    assert nextplace.load(model).checkins.duration[-2:].tolist() == [1800, -1]
+
+
 def test_a_model_of_positions_takes_rows_with_no_place(tmp_path):
     model = saved(tmp_path, EARLY.drop(columns="place"))
     with TestClient(create_app(model), base_url="http://localhost") as client:

@@ -68,12 +68,13 @@ class Fitted:
 
     def typed(self, kind: str, ids: Texts) -> NDArray[Any]:
         """Ids in the caller's type. If one, such as an unknown user's, is no integer, all are text."""
-        if kind not in self.id_types or (found := id_type(ids)) is np.object_:
+        if kind not in self.id_types:
             return ids
         try:
-            return ids.astype(self.id_types[kind])
-        except OverflowError:
-            return ids.astype(found)
+            numbers = ids.astype(self.id_types[kind])
+        except (TypeError, ValueError, OverflowError):
+            return ids
+        return numbers if (numbers.astype(str) == ids).all() else ids
 
     def _ids(self, kind: str) -> Texts:
         return (self.log.users if kind == "user" else self.log.catalogue.ids).texts

@@ -11,6 +11,9 @@ from nextplace.models.metrics import scores
 from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.scoring import SHOWN_METRICS, counting_models, first_rows, ranks_at_end
 from nextplace.server.metrics import Metrics
+from nextplace.util.arrays import Ints
+from nextplace.util.jobs import Failure, attempt
+from nextplace.util.progress import notice
 
 TIME_SHARE = 0.08
 """Scoring may take this share of the time that writes take."""
@@ -34,12 +37,14 @@ class ScoreSampler:
     @contextmanager
     def before_write(self, fitted: Fitted, batch: Checkins, started: float) -> Iterator[None]:
         """Ask now, and count the result once the block has stored the batch, so a resent one counts once."""
-        ranks, spent = {}, 0.0
+        ranks, spent = dict[str, Ints](), 0.0
         if self._owed_seconds <= 0:
             asked = time.perf_counter()
-            rows = np.sort(self._random.permutation(first_rows(fitted.log, batch))[:MOST_CASES])
-            if len(rows):
-                ranks = ranks_at_end(fitted.log, self._counting | {fitted.name: fitted.model}, batch, rows)
+            found = attempt(self._ranks, fitted, batch)
+            if isinstance(found, Failure):  # a counter is not worth a refused write
+                notice(f"Could not score a sample of check-ins: {type(found.error).__name__}.")
+            else:
+                ranks = found
             spent = time.perf_counter() - asked
         yield
         for model, rank in ranks.items():
@@ -49,3 +54,8 @@ class ScoreSampler:
                 self._metrics.score.labels(model, metric).inc(values[metric].sum())
         earned = TIME_SHARE * (time.perf_counter() - started - spent)
         self._owed_seconds = max(self._owed_seconds + spent - earned, 0)
+
+    def _ranks(self, fitted: Fitted, batch: Checkins) -> dict[str, Ints]:
+        rows = np.sort(self._random.permutation(first_rows(fitted.log, batch))[:MOST_CASES])
+        models = self._counting | {fitted.name: fitted.model}
+        return ranks_at_end(fitted.log, models, batch, rows) if len(rows) else {}

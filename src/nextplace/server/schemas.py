@@ -66,6 +66,8 @@ class Visit(Strict):
     """Needed, unless the model was fitted on positions alone."""
     time: Time
     """ISO 8601 or seconds since 1970. With no zone, it is read as the model's own files were."""
+    end: Time | None = None
+    """When the stay ended, if that is known."""
     lat: Latitude | None = None
     lon: Longitude | None = None
     category: Text | None = None

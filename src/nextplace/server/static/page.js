@@ -42,9 +42,9 @@ let latest = 0;
 
 async function predict() {
   const mine = ++latest;
-  const [user, at] = [$("user").value.trim(), $("at").value];
-  const asked = { ...(user && { user }), ...(at && { at }) };
-  $("any-time").hidden = !at;
+  const [user, at, as_of] = [$("user").value.trim(), $("at").value, $("as-of").value];
+  const asked = { ...(user && { user }), ...(at && { at }), ...(as_of && { as_of }) };
+  $("any-time").hidden = !at && !as_of;
   const [answer, history] = await Promise.all([
     call("predict", { body: { ...asked, new_only: $("new-only").checked, explain: true } }),
     user ? call("history", { query: asked }) : { checkins: 0, visits: [] },
@@ -54,7 +54,7 @@ async function predict() {
   });
   if (mine !== latest) return;
   show(answer, history, at);
-  say(answer.notices.join(" ") || (answer.predictions.length ? "" : "No place fits this question."));
+  say(answer.notices.join(" "));
 }
 
 function show({ predictions }, { checkins, visits }, at) {
@@ -102,7 +102,7 @@ $("question").onsubmit = $("question").onchange = reporting(predict);
 $("user").oninput = reporting(suggestUsers);
 $("user").onfocus = () => $("user").select();
 $("any-time").onclick = reporting(() => {
-  $("at").value = "";
+  $("at").value = $("as-of").value = "";
   return predict();
 });
 $("streets").onclick = () => {
