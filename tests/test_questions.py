@@ -228,6 +228,12 @@ def test_an_empty_list_among_others_is_named(caplog):
         assert empty().empty and "holds no check-ins" in caplog.messages[-1]
 
 
+def test_an_embedding_model_says_when_a_list_is_empty_for_want_of_a_refit(caplog):
+    predictor = fitted(model="rnn-short")
+    predictor.update(frame(0, [70], [900]).assign(category="Zoo"))
+    assert predictor.predict("u1", category="zoo").empty and "Fit it again" in caplog.messages[-1]
+
+
 def test_a_reason_names_a_place_by_its_name_else_its_category_else_its_id():
     rows = frame(0, [0, 1, 0], [0, 1, 2], name="Blue Bottle").assign(category="Cafe")
     for dropped, name in [([], "Blue Bottle"), (["name"], "the Cafe"), (["name", "category"], "p0")]:

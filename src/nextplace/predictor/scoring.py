@@ -131,9 +131,8 @@ def ranks_at_end(log: Log, models: Models, batch: Checkins, rows: Ints) -> dict[
 
     def ask(some: slice) -> Queries:
         queries = log.ask(user[some])
-        # The log's end passes over rows that are far ahead, and a recorded stay may outlast the next arrival.
-        as_of = np.full(queries.size, stamps(log.end + 1))
-        return queries._replace(as_of=as_of, now=np.minimum(queries.now, batch.time[rows[some]]))
+        # Stored rows that are far ahead of the log's end may be later than the answer, so they are hidden.
+        return queries._replace(as_of=np.full(queries.size, stamps(log.end + 1)))
 
     return _ranks(log, models, ask, np.where(truth == UNKNOWN, len(log.catalogue.ids), truth))
 
