@@ -23,8 +23,10 @@ lint: .venv/installed
 	$(BIN)/pip install --quiet --constraint .ci/constraints.txt --editable ".[dev]"
 	touch $@
 
+# Eager, so that a package held back by an old minimum moves on when that minimum is raised.
 .venv-lowest/installed: pyproject.toml .ci/lowest.py
 	$(PYTHON) -m venv $(@D)
 	$(PYTHON) .ci/lowest.py > $(@D)/constraints.txt
-	$(@D)/bin/pip install --quiet --constraint $(@D)/constraints.txt --editable ".[dev]"
+	$(@D)/bin/pip install --quiet --upgrade --upgrade-strategy eager \
+		--constraint $(@D)/constraints.txt --editable ".[dev]"
 	touch $@

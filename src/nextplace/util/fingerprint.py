@@ -41,7 +41,9 @@ class _Description:
 
     def of(self, value: Any) -> Iterator[str]:
         if is_jitted(value):
-            yield from self.of((value.targetoptions, value.py_func))
+            if value.py_func not in self.seen:
+                yield from self.of(value.targetoptions)
+            yield from self.of(value.py_func)
         elif isinstance(value, FunctionType | type):
             yield f"{value.__module__}.{value.__qualname__}"
             if _package(value.__module__) == self.package and value not in self.seen:
