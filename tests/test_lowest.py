@@ -1,10 +1,13 @@
-"""`make test-lowest` takes its versions from pyproject.toml."""
+"""`make test-lowest` takes its versions from pyproject.toml, and catches what old ones get wrong."""
 
 import runpy
 import tomllib
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
+
+from nextplace.cli import app
 
 ROOT = Path(__file__).parents[1]
 pins = runpy.run_path(str(ROOT / ".ci" / "lowest.py"))["pins"]
@@ -25,3 +28,10 @@ def test_dependencies_and_extras_are_pinned_and_tools_are_not():
 def test_every_dependency_has_a_minimum():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     assert len(list(pins(project))) > len(project["dependencies"])
+
+
+def test_help_describes_arguments():
+    # Before it had a copy of click of its own, typer crashed or dropped this text beside a newer click.
+    text = CliRunner().invoke(app, ["predict", "--help"], catch_exceptions=False).stdout
+    assert "`nextplace fit`" in text.partition("Arguments:")[2].partition("Options:")[0]
+    assert "\\[" not in text
