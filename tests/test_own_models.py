@@ -163,6 +163,12 @@ def test_ids_survive_the_trip(ids, tmp_path):
     assert ranks(nextplace.evaluate(rows, [], answers={"mine": tmp_path / "lists.csv"}), "mine") == [1, 1]
 
 
+def test_the_end_of_a_stay_is_not_exported(tmp_path):
+    stays = nextplace.read(TINY.assign(end=TINY.time + pd.Timedelta(minutes=50)))
+    nextplace.export_cases(stays, tmp_path)
+    assert "end" in stays.to_frame() and "end" not in pd.read_csv(tmp_path / "log.csv")
+
+
 def test_sampled_candidates_are_exported(tmp_path):
     cases = nextplace.export_cases(nextplace.simulate(30, 400, 3000), tmp_path, protocol="eagru")
     offered, log = pd.read_csv(tmp_path / "candidates.csv"), pd.read_csv(tmp_path / "log.csv")

@@ -82,7 +82,8 @@ def export_cases(
     part = np.select([split.train, split.validation], ["train", "validation"], "test")
 
     folder.mkdir(mode=0o700, exist_ok=True)
-    write_table(log.to_frame().assign(split=part), folder / "log.csv")
+    # A stay's end comes after questions that may see its row.
+    write_table(log.to_frame().drop(columns="end", errors="ignore").assign(split=part), folder / "log.csv")
     write_table(cases, folder / "cases.csv")
     if split.candidates is not None:
         offered = pd.Series([split.candidate_ids(case) for case in cases["case"]], name="place").explode()
