@@ -1,9 +1,10 @@
 """Saved models, commands and servers for tests."""
 
 import re
+import sqlite3
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pandas as pd
 from logs import friends, wandering
@@ -41,6 +42,11 @@ def held(log):
     if not isinstance(log, pd.DataFrame):
         log = (log if isinstance(log, nextplace.Predictor) else nextplace.load(log)).checkins.to_frame()
     return set(zip(log.user, log.place, log.time, strict=True))
+
+
+def sql(path, statement):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        return connection.execute(statement).fetchall()
 
 
 def run(*arguments):

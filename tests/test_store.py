@@ -1,26 +1,21 @@
 import shutil
 import signal
-import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from logs import frame, friends, wandering
 from pandas.testing import assert_frame_equal
-from saved import EARLY, LATE, LOG, fitted, held, saved
+from saved import EARLY, LATE, LOG, fitted, held, saved, sql
 
 import nextplace
 from nextplace import NextplaceError
 from nextplace.log import Log
 from nextplace.predictor.store import LiveModel, file, journal, live, snapshot
-
-FIXTURES = Path(__file__).with_name("fixtures")
 
 
 def add(path, rows, **options):
@@ -28,67 +23,11 @@ def add(path, rows, **options):
         return model.update(nextplace.read(rows, **options))[0]
 
 
-def sql(path, statement):
-    with closing(sqlite3.connect(path)) as connection, connection:
-        return connection.execute(statement).fetchall()
-
-
 def test_a_model_is_one_private_file_that_can_be_copied(tmp_path):
     path = saved(tmp_path)
     add(path, LATE)
     assert list(tmp_path.iterdir()) == [path] and path.stat().st_mode & 0o777 == 0o600
     assert held(shutil.copy(path, tmp_path / "odd ?name#%.bin")) == held(LOG)
-
-
-def test_a_model_of_format_1_still_opens(tmp_path):
-    """The fixture is simulated, and has a journal. Never make it anew: it stands for users' files."""
-    predictor = nextplace.load(shutil.copy(FIXTURES / "format-1.nextplace", tmp_path))
-    expected = pd.read_csv(FIXTURES / "format-1-checkins.csv", parse_dates=["time"])
-    assert_frame_equal(predictor.checkins.to_frame(), expected, check_dtype=False)
-    favourite = expected[expected.user == "u0"].place.value_counts().index[0]
-    assert predictor.predict("u0").place[0] == favourite and len(predictor.checkins.friends)
-
-
-def test_a_ranker_of_format_1_still_gives_the_same_answers(tmp_path):
-    """Simulated too. If the ranker's evidence or layers change, migrate this file; never make it anew."""
-    predictor = nextplace.load(shutil.copy(FIXTURES / "format-1-ranker.nextplace", tmp_path))
-    for at, expected in (
-        (None, {"p0": 0.3074, "p21": 0.1559, "p10": 0.1214}),
-        ("2024-02-01T12:30:00Z", {"p32": 0.2113, "p58": 0.18, "p34": 0.0914}),
-    ):
-        table = predictor.predict("u0", at=at, k=3)
-        assert dict(zip(table.place, table.probability, strict=True)) == pytest.approx(expected, abs=1e-3)
-
-
-@pytest.mark.parametrize("fixture", ["format-1.nextplace", "format-1-ranker.nextplace"])
-@pytest.mark.parametrize("write", ["journal", "forget", "save"])
-def test_format_1_becomes_format_2_with_a_write_and_not_before(tmp_path, monkeypatch, fixture, write):
-    path = Path(shutil.copy(FIXTURES / fixture, tmp_path))
-    before, rows = nextplace.load(path), frame(0, [3], [9000])
-    assert before.checkins.integer_ids == frozenset() and (before.checkins.duration == -1).all()
-    expected = held(before) | held(rows)
-
-    def change():
-        with LiveModel(path) as model:
-            if write == "save":
-                before.update(rows)
-                before.save(path)
-            else:
-                model.update(nextplace.read(rows)) if write == "journal" else model.forget("u1")
-
-    def failing(self, mark=file.ModelFile._mark_format):
-        mark(self)
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(file.ModelFile, "_mark_format", failing)
-        change()
-    assert path.read_bytes() == (FIXTURES / fixture).read_bytes()
-    change()
-    if write == "forget":
-        expected = {row for row in held(before) if row[0] != "u1"}
-    assert sql(path, "PRAGMA user_version") == [(2,)] and held(path) == expected
-    assert len(nextplace.load(path).predict("u0")) == 10
 
 
 def test_durations_survive_the_snapshot_and_the_journal(tmp_path):
