@@ -25,6 +25,7 @@ SUBCOMMANDS = {
     "neural-scale": ("speed.neural_scale", "a neural model on over 100,000 places"),
     "training-rate": ("speed.training_rate", "deepmove and rnn-short at LibCity's sizes"),
     "versus-recbole": ("speed.versus_recbole", "the ranker beside RecBole's SASRec"),
+    "versus-trackintel": ("speed.versus_trackintel", "stays in a GPS track, beside trackintel's"),
 }
 
 

@@ -9,7 +9,8 @@ from nextplace import NextplaceError
 from nextplace.data.geography import haversine_km
 from nextplace.log import Log
 from nextplace.readers import read_later
-from nextplace.readers.gps.stays import PLACE_KM, STAY_SECONDS, settle
+from nextplace.readers.gps.places import PLACE_KM, settle
+from nextplace.readers.gps.stays import STAY_SECONDS
 
 START = 1_700_000_000
 HOME, WORK, GYM = (48.2, 16.37), (48.23, 16.41), (48.19, 16.42)
@@ -86,11 +87,70 @@ def test_each_visit_joins_the_nearest_earlier_place_in_reach(centre):
     assert settle(lat, lon, np.empty(0), np.empty(0)).tolist() == expected
 
 
-def test_later_fixes_and_other_people_do_not_turn_visits_into_a_track():
-    sparse = pd.DataFrame([HOME, HOME, WORK], columns=["lat", "lng"])
-    sparse = sparse.assign(uid="a", datetime=START + 7200 * np.arange(3))
-    alone = nextplace.read(sparse).to_frame()
-    for user in "ab":
-        both = nextplace.read(pd.concat([sparse, track([GYM, HOME], user, start=START + 86_400)])).to_frame()
-        pd.testing.assert_frame_equal(both[:3], alone)
-        assert both.place[3:].nunique() == 2
+def along(points, minutes, **more):
+    """One person's positions, at these minutes."""
+    frame = pd.DataFrame(points, columns=["lat", "lon"])
+    return frame.assign(user="a", time=START + (60 * np.asarray(minutes)).astype(int), **more)
+
+
+def north(km):
+    return HOME[0] + km / 111.2, HOME[1]
+
+
+def stays(rows, **options):
+    """Each visit's minute and km north of home."""
+    visits = read_later(rows, Log(nextplace.simulate(1, 20, 1)), positions="track", **options)
+    km = (visits.places.lat[visits.place_code] - HOME[0]) * 111.2
+    return list(zip(((visits.time - START) // 60).tolist(), km.round().tolist(), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("km", "minutes", "expected"),
+    [
+        ([49.9, 50, 50.3], [0, 1, 480], [(480, 50)]),  # walks indoors, and is next seen around the corner
+        ([49.9, 50, 62], [0, 1, 40], []),  # walks into the metro
+        ([49, 50, 50.3], [0, 1, 480], [(480, 50)]),  # drives into a garage
+        ([48, 50, 55], [0, 1, 480], []),  # the battery dies on a train
+        ([50, 70, 74, 99], [0, 30, 60, 90], []),  # slow traffic, sampled every half hour
+        ([50, 50, 50], [0, 30, 60], [(30, 50)]),
+    ],
+)
+def test_a_silence_is_judged_by_the_speed_before_it_and_where_it_ends(km, minutes, expected):
+    assert stays(along(list(map(north, km)), minutes)) == expected
+
+
+def test_a_fix_is_allowed_its_stated_error():
+    points = list(map(north, [50, 50.15] * 6))
+    assert stays(along(points, range(12))) == []
+    assert stays(along(points, range(12), accuracy=180)) == [(10, 50)]
+    assert stays(along(points[:1] * 12, range(12), accuracy=2000)) == []
+
+
+@pytest.mark.parametrize("step", [1, 5, 15, 30])
+def test_a_track_is_one_at_any_usual_rate(step):
+    fixes = track([HOME, WORK, GYM])[::step]
+    checkins = nextplace.read(fixes.assign(datetime=fixes.datetime + np.arange(len(fixes)) % 3 * step))
+    assert (checkins.reading["positions_judged"], len(checkins)) == ("track", 3)
+
+
+def test_check_ins_with_only_positions_are_visits():
+    rows = nextplace.simulate(20, 50, 1000).to_frame()[["user", "time", "lat", "lon"]]
+    checkins = nextplace.read(rows)
+    assert (checkins.reading["positions_judged"], len(checkins)) == ("visits", 1000)
+
+
+def test_the_decision_holds_for_later_rows_and_an_option_overrules_it():
+    sparse, dense = along([HOME, WORK], [9000, 9100]), track([GYM], start=START + 86_400)
+
+    def later(first, rows, **options):
+        return len(read_later(rows, Log(first), remembered=first.reading, **options))
+
+    assert later(nextplace.read(track([HOME])), sparse) == 0
+    assert later(nextplace.read(track([HOME])), sparse, positions="visits") == 2
+    assert later(nextplace.read(sparse), dense) == len(dense)
+    assert later(nextplace.read(dense, positions="visits"), dense) == len(dense)
+    named = sparse.assign(place=["home", "work"])
+    assert later(nextplace.read(named), dense) == 1
+    assert later(nextplace.read(named, positions="track"), dense[:1]) == 0
+    assert "--positions" not in str(nextplace.inspect(sparse))
+    assert "read as visits" in str(nextplace.inspect(sparse))

@@ -253,13 +253,21 @@ def test_every_dropped_row_is_counted_with_examples():
     assert found["checkins"] + sum(found["dropped"].values()) == file["rows"] == 307
 
 
-def test_up_to_one_row_in_a_hundred_may_be_unreadable(caplog):
-    assert len(read(many(99) + "u,p,never,1,2\n")) == 99
-    assert "row 101: cannot read the time" in caplog.text
-    with pytest.raises(NextplaceError, match=r"row 100: .*1 of 99 rows"):
-        read(many(98) + "u,p,never,1,2\n")
+def test_a_fifth_of_the_rows_may_be_incomplete(caplog):
+    gaps = [",p,1700000000,1,2\n", "u,,1700000000,1,2\n", "u,p,,1,2\n", "u,p,NULL,1,2\n"] * 5
+    assert len(read(many(80) + "".join(gaps))) == 80
+    assert "20 incomplete or unreadable rows. The first is row 82: the user is missing" in caplog.text
+    with pytest.raises(NextplaceError, match=r"the time is missing. In all, 20 of 99 rows"):
+        read(many(79) + "".join(gaps))
     with pytest.raises(NextplaceError, match="row 101"):
-        read(many(99) + "u,p,never,1,2\n", strict=True)
+        read(many(99) + gaps[0], strict=True)
+
+
+def test_many_unreadable_rows_mean_a_misunderstanding():
+    assert len(read(many(20) + "Total,20,20,,\n(20 rows)\nExported by Ann\n")) == 20
+    assert len(read(many(495) + "u,p,never,1,2\n" * 5)) == 495
+    with pytest.raises(NextplaceError, match=r"row 102: cannot read the time 'never'.* 4 of 104 rows"):
+        read(many(100) + "u,p,never,1,2\n" * 4)
 
 
 @pytest.mark.parametrize(

@@ -52,12 +52,28 @@ class ReadFlags:
         list[str] | None,
         typer.Option(metavar="ROLE=NAME", help="Say which column holds what, as in user=customer."),
     ] = None
+    place_column: Annotated[
+        list[str] | None, typer.Option(metavar="ROLE=NAME", help="The same for the place list.")
+    ] = None
     timezone: Annotated[
         str | None,
         typer.Option(metavar="ZONE", help="The zone of times that have none, such as UTC or Asia/Tokyo."),
     ] = None
     day_first: Annotated[
         bool | None, typer.Option("--day-first/--month-first", help="How to read dates such as 01/02/2024.")
+    ] = None
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The encoding of text files, such as cp1250.")
+    ] = None
+    positions: Annotated[
+        str | None,
+        typer.Option(metavar="track|visits", help="What rows with a position and no place are."),
+    ] = None
+    merge_minutes: Annotated[
+        float | None,
+        typer.Option(
+            metavar="N", help="Make one visit of repeats of a place that are at most N minutes apart."
+        ),
     ] = None
     box: Annotated[
         str | None, typer.Option(metavar="SOUTH,WEST,NORTH,EAST", help="Keep only the places in this box.")
@@ -75,6 +91,10 @@ class ReadFlags:
             "columns": pairs(self.column, "--column"),
             "timezone": self.timezone,
             "day_first": self.day_first,
+            "place_columns": pairs(self.place_column, "--place-column"),
+            "encoding": self.encoding,
+            "positions": self.positions,
+            "merge_minutes": self.merge_minutes,
         }
 
     def read(self, files: Path | Sequence[Path]) -> "Checkins":

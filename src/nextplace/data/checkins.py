@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from nextplace.data.ids import IdColumn, id_type
+from nextplace.data.pending import Pending
 from nextplace.data.places import ALWAYS, NEVER, Columns, Places, coded
 from nextplace.util.arrays import UNKNOWN, Bools, Ints, Texts, grouped, renumbering
 
@@ -40,6 +41,7 @@ class Checkins:
     dropped: Mapping[str, int] = field(default_factory=dict)  # rows left out, by reason
     reading: Mapping[str, Any] = field(default_factory=dict)  # as JSON, the options that later rows inherit
     integer_ids: frozenset[str] = frozenset()  # of "user" and "place": all came in integer columns
+    pending: Pending = field(default_factory=Pending.empty)  # where its users' tracks and polls stopped
 
     def __len__(self) -> int:
         return len(self.time)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from nextplace.data.checkins import Checkins
+from nextplace.data.projections import crs_of, in_wgs84
 from nextplace.errors import NextplaceError, require
 from nextplace.util.arrays import Bools, Floats
 from nextplace.util.terminal import printable
@@ -78,7 +79,12 @@ def _in_polygons(path: Path, lat: Floats, lon: Floats) -> Bools:
             f"{printable(path)} is over {LARGEST_AREA_BYTES >> 20} MB. Simplify its polygons."
         )
     try:
-        polygons = [shapely.geometry.shape(each) for each in _polygons(json.loads(path.read_bytes()))]
+        document = json.loads(path.read_bytes())
+        polygons = [shapely.geometry.shape(each) for each in _polygons(document)]
+        crs = document and crs_of(document)
+        polygons = list(
+            shapely.transform(polygons, lambda xy: np.column_stack(in_wgs84(xy[:, 0], xy[:, 1], crs)))
+        )
     except (
         ValueError,
         LookupError,
@@ -87,7 +93,7 @@ def _in_polygons(path: Path, lat: Floats, lon: Floats) -> Bools:
         RecursionError,
         shapely.errors.ShapelyError,
     ) as error:
-        raise NextplaceError(f"Cannot read {printable(path)} as GeoJSON: {error}.") from None
+        raise NextplaceError(f"Cannot read {printable(path)} as GeoJSON: {str(error).rstrip('.')}.") from None
     if not polygons:
         raise NextplaceError(
             f"{printable(path)} holds no Polygon or MultiPolygon. Give the outline of an area."

@@ -2,23 +2,30 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nextplace.data.checkins import Checkins
+from nextplace.data.pending import Pending
 from nextplace.errors import NextplaceError
 from nextplace.readers import pipeline
 from nextplace.readers.columns.lists import place_rows
-from nextplace.readers.formats.files import files_in, utf8
+from nextplace.readers.formats.encoding import as_utf8
+from nextplace.readers.formats.files import Folder, opened
+from nextplace.readers.formats.folders import usable
+from nextplace.readers.formats.header import Expected
 from nextplace.readers.formats.memory import from_memory
 from nextplace.readers.formats.sources import tables_in
+from nextplace.readers.gps.repeats import suggestion
 from nextplace.readers.inspection import Inspection
 from nextplace.readers.options import ReadOptions
-from nextplace.readers.roles import candidates, normalised
+from nextplace.readers.roles import candidates, normalised, recognised
 from nextplace.readers.values import as_id
 from nextplace.util.progress import notice, progress
 
 if TYPE_CHECKING:
     from nextplace.log import Log
+    from nextplace.readers.formats.files import InputFile
 
 
 def read(
@@ -27,8 +34,12 @@ def read(
     *,
     places: Any = None,
     columns: Mapping[str, str] | None = None,
+    place_columns: Mapping[str, str] | None = None,
     timezone: str | None = None,
     day_first: bool | None = None,
+    encoding: str | None = None,
+    positions: str | None = None,
+    merge_minutes: float | None = None,
     strict: bool = False,
 ) -> Checkins:
     """Read check-ins.
@@ -39,18 +50,28 @@ def read(
         friends: Pairs of users, in any of those forms.
         places: Places that exist whether or not anyone has visited them, in any of those forms.
         columns: Which column holds what, such as `{"user": "customer"}`, where the names do not say.
+        place_columns: The same for `places`.
         timezone: The zone of times that have none. Without it they are local clock times.
         day_first: How to read dates such as 01/02/2024, if the data cannot settle it.
-        strict: Stop at any unreadable row, instead of dropping up to 1% of rows.
+        encoding: That of text files, such as "cp1250". Without it, it is detected.
+        positions: Whether rows that have a position and no place are a GPS "track", or are "visits".
+            Without it, that is judged from their format and spacing.
+        merge_minutes: For a polled log: a row that repeats its user's last place within this many minutes
+            is part of the same visit.
+        strict: Stop at any incomplete or unreadable row, instead of counting a few and going on.
 
     Returns:
         The `Checkins`, in time order.
 
-    >>> import nextplace
-    >>> nextplace.read([{"who": "ann", "place": "cafe", "time": "2024-05-03 18:30"}], columns={"user": "who"})
-    <Checkins: 1 check-ins, 1 users, 1 places, 0 friendships>
+    Example:
+        >>> import nextplace
+        >>> rows = [{"who": "ann", "place": "cafe", "time": "2024-05-03 18:30"}]
+        >>> nextplace.read(rows, columns={"user": "who"})
+        <Checkins: 1 check-ins, 1 users, 1 places, 0 friendships>
     """
-    options = ReadOptions(columns or {}, timezone, day_first, strict=strict)
+    options = ReadOptions(
+        columns or {}, place_columns or {}, timezone, day_first, encoding, positions, merge_minutes, strict
+    )
     with progress("Reading"):
         return _read(source, friends, places, options)
 
@@ -60,31 +81,35 @@ def read_later(
     log: "Log",
     *,
     remembered: Mapping[str, Any] | None = None,
+    pending: Pending | None = None,
     one_person: bool = False,
-    strict: bool = False,
     friends: Any = None,
     places: Any = None,
-    columns: Mapping[str, str] | None = None,
-    timezone: str | None = None,
-    day_first: bool | None = None,
+    **given: Any,
 ) -> Checkins:
     """Read rows that follow a log: positions land in its places, and its places lend their time zones.
 
-    `remembered` is the `reading` of the log's own `Checkins`, whose options hold unless others are given.
-    With `one_person` the user column is optional. Unlike `read`, this may return no rows.
+    Args:
+        source: As for `read`, like `friends`, `places` and the options that are `given`.
+        log: The log so far.
+        remembered: The `reading` of the log's own `Checkins`, whose options hold unless others are given.
+        pending: Where the log's tracks and polled rows stopped. It is not changed.
+        one_person: Whether the user column is optional.
+
+    Returns:
+        `Checkins`, which may have no rows. Their `pending` has the new state of the users in `source`.
     """
-    if strict and isinstance(source, list):  # it may come from the network, so text in it is never a path
-        source = from_memory(source, "the check-ins")
-    before = remembered or {}
     options = ReadOptions(
-        columns or {},
-        timezone or before.get("timezone"),
-        before.get("day_first") if day_first is None else day_first,
-        inherited={} if strict else before.get("columns", {}),
-        one_person=one_person,
-        strict=strict,
+        one_person=one_person, **{name: each for name, each in given.items() if each is not None}
     )
-    return _read(source, friends, places, options, log)
+    if options.strict and isinstance(source, list):  # it may come from the network, so text is never a path
+        source = from_memory(source, "the check-ins")
+    if one_person and isinstance(source, list | tuple) and source and not any(map(_may_have_times, source)):
+        raise NextplaceError(
+            "A history needs the time of each visit, and these are neither files nor rows. "
+            'Give rows like {"place": "p1", "time": "2024-05-03 18:30"}.'
+        )
+    return _read(source, friends, places, options.following(remembered or {}), log, pending)
 
 
 def inspect(
@@ -93,59 +118,93 @@ def inspect(
     *,
     places: Any = None,
     columns: Mapping[str, str] | None = None,
+    place_columns: Mapping[str, str] | None = None,
     timezone: str | None = None,
     day_first: bool | None = None,
+    encoding: str | None = None,
+    positions: str | None = None,
+    merge_minutes: float | None = None,
 ) -> Inspection:
     """Read as `read` does, and tell what was understood and what was dropped.
 
     Args:
-        source: As for `read`, like all the other arguments.
+        source: A file, folder or archive, or a table in memory, as for `read`.
+        friends: Pairs of users.
+        places: Places that exist whether or not anyone has visited them.
+        columns: Which column holds what, such as `{"user": "customer"}`.
+        place_columns: The same for `places`.
+        timezone: The zone of times that have none.
+        day_first: How to read dates such as 01/02/2024.
+        encoding: That of text files.
+        positions: Whether rows with only a position are a GPS "track" or "visits".
+        merge_minutes: Merge a polled log's repeats of a place that are at most this far apart.
 
     Returns:
         An `Inspection`, to print or to turn into a dict.
 
-    >>> import nextplace
-    >>> visits = nextplace.simulate(users=5, places=20, checkins=100).to_frame()
-    >>> print(nextplace.inspect(visits))
-    File         the check-ins (DataFrame; 100 rows)
-    ...
-    Dropped      0 rows in all
+    Example:
+        >>> import nextplace
+        >>> visits = nextplace.simulate(users=5, places=20, checkins=100).to_frame()
+        >>> print(nextplace.inspect(visits))
+        File         the check-ins (DataFrame; 100 rows)
+        ...
+        Dropped      0 rows in all
     """
     if isinstance(source, Checkins):
         return Inspection(read(source, friends, places=places))
-    options = ReadOptions(columns or {}, timezone, day_first, locate_duplicates=True)
+    given = (columns or {}, place_columns or {}, timezone, day_first, encoding, positions, merge_minutes)
     with progress("Reading"):
-        checkins, audit = pipeline.run(source, friends, places, options)
-    return Inspection(checkins, audit.visits + audit.lists, audit.local_times, audit.notes)
+        checkins, audit = pipeline.run(source, friends, places, ReadOptions(*given, locate_duplicates=True))
+    notes = audit.notes + (suggestion(checkins) if merge_minutes is None else [])
+    return Inspection(checkins, audit.visits + audit.lists, audit.local_times, notes, audit.passed_over)
 
 
 def read_place_ids(source: Any) -> list[str]:
     """The ids in a table that has a place column, or in a text file with one on each line."""
-    ids: list[str] = []
-    for file in files_in(source):
-        lines = [] if file.is_binary else [as_id(line) for line in utf8(file)[0].decode().splitlines()]
-        lines = list(filter(None, lines))
-        if file.is_binary or (lines and _opens_table(lines[0])):
-            for table in tables_in(file, ["id"], file.name):
-                ids += place_rows(table, ReadOptions())["place"].to_pylist()
-        else:
-            ids += [line[1:-1] if line[0] == line[-1] == '"' else line for line in lines]
-    return list(dict.fromkeys(ids))
+    return list(dict.fromkeys(_place_ids(opened(source))))
+
+
+def _place_ids(file: "InputFile | Folder") -> list[str]:
+    if isinstance(file, Folder):
+        if not (members := usable(file, {})):
+            raise NextplaceError(f"{file.name} holds no table. Name the file to read.")
+        return [place for member in members for place in _place_ids(file.load(member))]
+    lines = (
+        [] if file.is_binary else list(filter(None, map(as_id, as_utf8(file, None)[0].decode().splitlines())))
+    )
+    if file.is_binary or (lines and _opens_table(lines[0])):
+        tables = tables_in(file, Expected(file.name, named=["id"]), {})
+        return [place for table in tables for place in place_rows(table, ReadOptions())["place"].to_pylist()]
+    return [line[1:-1] if line[0] == line[-1] == '"' else line for line in lines]
 
 
 def _opens_table(line: str) -> bool:
     names = re.split(r"[,;\t|]", line)
-    return line[0] in "[{" or "id" in map(normalised, names) or "place" in candidates(names)
+    headings = [name for name in names if len(names) > 1 or recognised([name])]  # "hotel" alone is an id
+    return line[0] in "[{" or "id" in map(normalised, names) or "place" in candidates(headings)
 
 
-def _read(source: Any, friends: Any, places: Any, options: ReadOptions, log: "Log | None" = None) -> Checkins:
+def _may_have_times(entry: Any) -> bool:
+    if isinstance(entry, str):
+        return bool(re.search(r"[./\\]|^-$", entry)) or Path(entry[:200]).exists()
+    return not isinstance(entry, int)
+
+
+def _read(
+    source: Any,
+    friends: Any,
+    places: Any,
+    options: ReadOptions,
+    log: "Log | None" = None,
+    pending: Pending | None = None,
+) -> Checkins:
     if isinstance(source, Checkins):
         if friends is not None or places is not None:
             raise NextplaceError(
                 "These check-ins are already read. Give friends and places when reading them."
             )
         return source
-    checkins, audit = pipeline.run(source, friends, places, options, log)
+    checkins, audit = pipeline.run(source, friends, places, options, log, pending)
     if not options.strict:
         for message in audit.warnings():
             notice("%s", message)

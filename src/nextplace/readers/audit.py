@@ -3,16 +3,37 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from nextplace.errors import NextplaceError
-from nextplace.readers.limits import UNREADABLE_SHARE
+from nextplace.readers.limits import FAULTY_SHARE, UNREADABLE_ROWS, UNREADABLE_SHARE
 from nextplace.readers.rows import Rows, taken
 from nextplace.util.arrays import Bools, Ints, grouped
 
 EXAMPLES = 5
 POSITION_UNKNOWN = "position unknown"
+BLANK = "blank row"
+_FILES_NAMED = 20
+
+
+class NotATableError(NextplaceError):
+    """A file holds nothing like a table. In a folder that is no fault."""
+
+    def __init__(self, source: str, reason: str, cure: str = "") -> None:
+        super().__init__(f"{source}: {reason}. {cure}".strip())
+        self.source, self.reason = source, reason
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:  # so that it can come back from a worker
+        return NextplaceError, (str(self),)
+
+
+class _Fault(NamedTuple):
+    row: int
+    cause: str
+    missing: bool
+    rows: Ints
 
 
 @dataclass
@@ -22,7 +43,7 @@ class RowCount:
 
     def add(self, rows: Ints) -> None:
         self.count += len(rows)
-        self.example_rows = sorted(self.example_rows + rows[:EXAMPLES].tolist())[:EXAMPLES]
+        self.example_rows = sorted(self.example_rows + np.sort(rows)[:EXAMPLES].tolist())[:EXAMPLES]
 
 
 @dataclass
@@ -34,6 +55,7 @@ class TableAudit:
     layout: str = "table"
     rows: int = 0
     columns: dict[str, str] = field(default_factory=dict)  # role -> name
+    ignored: list[str] = field(default_factory=list)  # the other columns
     times: str = ""
     dropped: dict[str, RowCount] = field(default_factory=dict)
     kept: dict[str, RowCount] = field(default_factory=dict)  # rows kept in spite of a fault
@@ -41,7 +63,7 @@ class TableAudit:
 
     def __post_init__(self) -> None:
         self.text_ids: set[str] = set()  # of "user" and "place": those that came in no integer column
-        self._faults: list[tuple[int, int, str]] = []
+        self._faults: list[_Fault] = []
 
     def drop(self, reason: str, rows: Ints) -> None:
         if len(rows):
@@ -51,30 +73,33 @@ class TableAudit:
         if len(rows):
             self.kept.setdefault(fault, RowCount()).add(rows)
 
-    def blame(self, rows: Ints, cause: str) -> None:
-        """Count rows as unreadable. `cause` is what is wrong with the first of them."""
+    def blame(self, rows: Ints, cause: str, missing: bool = False) -> None:
+        """Count rows as unreadable, or as `missing` a cell. `cause` is what is wrong with the first."""
         if len(rows):
-            self._faults.append((int(rows[0]), len(rows), cause))
+            self._faults.append(_Fault(int(rows[0]), cause, missing, rows))
 
     def check_limit(self, strict: bool) -> None:
-        """Stop if too many rows are unreadable."""
+        """Stop if so many rows are faulty that the table seems to be misunderstood."""
         if not self._faults:
             return
-        row, _, cause = min(self._faults)
-        count = self._unreadable()
         if strict:
-            raise self.error(cause, row)
-        if count > UNREADABLE_SHARE * self.rows:
-            raise self.error(
-                f"{cause} In all, {count:,} of {self.rows:,} rows cannot be read, and the limit is "
-                f"{UNREADABLE_SHARE:.0%}. Correct or remove them.",
-                row,
-            )
+            raise self.error(_first(self._faults).cause, _first(self._faults).row)
+        rows = self.rows - self.dropped.get(BLANK, RowCount()).count
+        unreadable = [fault for fault in self._faults if not fault.missing]
+        for faults, share, at_least, state in (
+            (self._faults, FAULTY_SHARE, 0, "are incomplete or unreadable"),
+            (unreadable, UNREADABLE_SHARE, UNREADABLE_ROWS, "cannot be read"),
+        ):
+            if faults and (count := _count(faults)) > max(at_least, share * rows):
+                worst = max(faults, key=lambda fault: (len(fault.rows), -fault.row))
+                total = f"In all, {count:,} of {rows:,} rows {state}, and the limit is {share:.0%}."
+                raise self.error(f"{worst.cause} {total} Correct or remove them.", worst.row)
 
     def warnings(self) -> Iterator[str]:
         if self._faults:
-            row, _, cause = min(self._faults)
-            yield f"{self.source}: {self._unreadable():,} unreadable rows. The first is row {row}: {cause}"
+            count, first = _count(self._faults), _first(self._faults)
+            rows = f"{count:,} incomplete or unreadable row{'s' * (count > 1)}"
+            yield f"{self.source}: {rows}. The first is row {first.row}: {first.cause}"
         unknown = self.kept.get(POSITION_UNKNOWN, RowCount()).count
         if 2 * unknown > self.rows:
             yield f"{self.source}: {unknown:,} rows have no usable position. Positions are in degrees."
@@ -83,9 +108,6 @@ class TableAudit:
     def error(self, message: str, row: int | None = None) -> NextplaceError:
         where = self.source if row is None else f"{self.source}, row {row}"
         return NextplaceError(f"{where}: {message}")
-
-    def _unreadable(self) -> int:
-        return min(sum(count for _, count, _ in self._faults), self.rows)
 
 
 @dataclass
@@ -96,10 +118,14 @@ class Audit:
     lists: list[TableAudit] = field(default_factory=list)  # of places and friendships
     local_times: dict[str, int] = field(default_factory=dict)  # rows, by where their offset came from
     notes: list[str] = field(default_factory=list)
+    passed_over: dict[str, str] = field(default_factory=dict)  # file -> why
+    positions: str | None = None  # "track" or "visits", once they have been judged
     text_ids: set[str] = field(default_factory=set)  # as a table's, for ids that no table gave
 
     def count(self, rows: Rows, reason: str, which: Bools) -> None:
         """Record these rows as dropped, each with its own table."""
+        if not which.any():
+            return
         table, row = rows["table"][which], rows["row"][which]
         order = grouped(table)
         starts = np.searchsorted(table[order], np.arange(1, len(self.visits)))
@@ -128,6 +154,18 @@ class Audit:
         for audit in self.visits + self.lists:
             yield from audit.warnings()
         yield from self.notes
+        if self.passed_over:
+            more = len(self.passed_over) - _FILES_NAMED
+            rest = f", and {more:,} more, which inspect names" * (more > 0)
+            yield f"Passed over {', '.join(list(self.passed_over)[:_FILES_NAMED])}{rest}."
+
+
+def _first(faults: list[_Fault]) -> _Fault:
+    return min(faults, key=lambda fault: fault.row)
+
+
+def _count(faults: list[_Fault]) -> int:
+    return len(np.unique(np.concatenate([fault.rows for fault in faults])))
 
 
 def shown(value: object) -> str:

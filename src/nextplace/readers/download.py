@@ -10,7 +10,7 @@ from typing import Any
 import pooch  # type: ignore[import-untyped]
 
 from nextplace.errors import NextplaceError
-from nextplace.readers.formats.files import unpack
+from nextplace.readers.formats.files import Folder, InputFile, unpack
 from nextplace.readers.limits import DOWNLOAD_BYTES
 from nextplace.util.progress import progress
 from nextplace.util.terminal import printable
@@ -123,7 +123,11 @@ def _fetched(url: str) -> bytes:
 def _verified(content: bytes, url: str, name: str) -> bytes:
     """The file to keep. Publishers give no checksum, but unpacking tests the archive's own."""
     if content.startswith((b"\x1f\x8b", b"PK\3\4")):
-        for file in unpack(url, content):
-            if file.name.endswith(f"/{name}"):
-                return content if url.endswith(".gz") else file.data
+        inside = unpack(url, content)
+        if isinstance(inside, InputFile) and url.endswith(f"/{name}"):
+            return content
+        if isinstance(inside, Folder):
+            for member in inside.members:
+                if f"/{member}".endswith(f"/{name}") and isinstance(file := inside.load(member), InputFile):
+                    return file.data
     raise NextplaceError(f"the server sent something other than {name}")

@@ -23,6 +23,7 @@ class Inspection:
         files: For each table, its format, its columns' roles and the rows that were dropped.
         local_times: How many rows took their local time from each source.
         notes: What else is worth knowing.
+        passed_over: The files of a folder or archive that were not read, each with the reason.
 
     >>> import nextplace
     >>> len(nextplace.inspect(nextplace.simulate(users=5, places=20, checkins=100)).checkins)
@@ -33,6 +34,7 @@ class Inspection:
     files: list[TableAudit] = field(default_factory=list)
     local_times: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    passed_over: dict[str, str] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         """The findings as plain values.
@@ -73,6 +75,7 @@ class Inspection:
             "dropped": dict(log.dropped),
             "local_times": self.local_times,
             "notes": self.notes,
+            "passed_over": self.passed_over,
             "files": [asdict(audit) for audit in self.files],
         }
 
@@ -85,6 +88,8 @@ class Inspection:
         if len(self.files) > _FILES_SHOWN:
             whole = spelled("to_dict()", "--json")
             yield "", f"... and {len(self.files) - _FILES_SHOWN} more files, which {whole} lists."
+        for file, why in self.passed_over.items():
+            yield "Passed over", f"{file}: {why}"
         facts = self.to_dict()
         each = facts["checkins_per_user"]
         yield "Check-ins", "{checkins:,} by {users:,} users at {places:,} places".format_map(facts)
@@ -111,6 +116,8 @@ def _table_lines(audit: TableAudit) -> Iterator[tuple[str, str]]:
     yield "Layout", audit.layout
     names = [role if role == name else f"{role}={name}" for role, name in audit.columns.items()]
     yield "Columns", ", ".join(names)
+    if audit.ignored:
+        yield "Ignored", ", ".join(audit.ignored)
     if audit.times:
         yield "Times", audit.times
     yield from (("Dropped", counted(*each)) for each in audit.dropped.items())

@@ -8,6 +8,9 @@ from typing import Literal
 
 from nextplace.readers.roles import normalised
 
+ONE_PERSON = "me"
+"""The user of a table that has no user column."""
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -17,6 +20,7 @@ class Layout:
     times: Literal["utc", "local"] | None = None  # "utc" if they have no zone; "local" whatever they say
     one_person: bool = False
     stays: bool = False  # each row is a visit, and one with no place id is placed by its position
+    track: bool = False  # each row is a GPS fix
     note: str = ""
 
 
@@ -31,6 +35,7 @@ GETNEXT = Layout(
     {"time": "UTC_time", "utc_offset_minutes": "timezone", "category": "POI_catname"},
     times="utc",
 )
+_TRACKINTEL_FIXES = Layout("trackintel fixes", times="utc")
 _HINDSIGHT = "is ignored: it was clustered with hindsight, and perhaps for each user apart."
 
 _BY_HEADER = [
@@ -49,7 +54,7 @@ _BY_HEADER = [
         "userid startedat finishedat geom",
         Layout("trackintel", {"place": ""}, times="utc", stays=True, note=f"Any location_id {_HINDSIGHT}"),
     ),
-    ("userid trackedat geom", Layout("trackintel fixes", times="utc")),
+    *((f"userid trackedat {position}", _TRACKINTEL_FIXES) for position in ("geom", "geometry", "latitude")),
     ("lat lng datetime cluster", Layout("scikit-mobility", note=f"The cluster column {_HINDSIGHT}")),
     ("lat lng datetime uid", Layout("scikit-mobility")),
 ]
@@ -79,11 +84,18 @@ _BY_SHAPE = [
 _SETS = [
     (r"(.*)_totalCheckins\.txt(\.gz)?", None, r"\1_edges.txt"),
     (r"(dataset_TIST2015)_Checkins\.txt(\.gz)?", r"\1_POIs.txt", None),
-    (r"(dataset_WWW|raw)_Checkins_anonymized\.txt(\.gz)?", "raw_POIs.txt", None),
+    (r"(dataset_WWW|raw)_Checkins_anonymized\.txt(\.gz)?", "raw_POIs.txt", "dataset_WWW_friendship_old.txt"),
     (r"weeplace_checkins\.csv(\.gz)?", None, "weeplace_friends.csv"),
-    (r"(.*)\.dyna", r"\1.geo", r"\1.rel"),
-    (r"(.*)\.inter", r"\1.item", r"\1.net"),
+    (r"(.*)\.dyna(\.gz)?", r"\1.geo", r"\1.rel"),
+    (r"(.*)\.inter(\.gz)?", r"\1.item", r"\1.net"),
 ]
+# Files of those sets that must not be read with them.
+_UNUSED = {
+    r".*_TIST2015_Cities\.txt": "a list of cities",
+    r".*_friendship_new\.txt": "friendships that were made after the check-ins",
+}
+_DEGREES = r"-?\d{1,3}\.\d+"
+_PLACE_LIST = (rf"[^\t]+\t{_DEGREES}\t{_DEGREES}(\t.*)?", "place lat lon", Layout("places", holds="places"))
 _MARKS = [(frozenset(marks.split()), layout) for marks, layout in _BY_HEADER]
 
 
@@ -93,13 +105,21 @@ def by_header(names: Sequence[str]) -> Layout:
     return next((layout for marks, layout in _MARKS if marks <= present), RECBOLE if typed else TABLE)
 
 
-def by_shape(rows: Sequence[Sequence[str]]) -> tuple[list[str], Layout] | None:
+def by_shape(rows: Sequence[Sequence[str]], place_list: bool) -> tuple[list[str], Layout] | None:
     """The column names and layout of rows that have no header, if most have a published shape."""
     lines = ["\t".join(cell.strip() for cell in row) for row in rows if any(row)]
-    for shape, names, layout in _BY_SHAPE:
+    headless_list = place_list and re.fullmatch(_PLACE_LIST[0], lines[0])  # else its names may be its own
+    for shape, names, layout in [*_BY_SHAPE, _PLACE_LIST] if headless_list else _BY_SHAPE:
         if 2 * sum(bool(re.fullmatch(shape, line)) for line in lines) > len(lines):
             return names.split(), layout
     return None
+
+
+def why_unused(name: str) -> str | None:
+    """Why a file of a published set is left out, if it is."""
+    return next(
+        (why for pattern, why in _UNUSED.items() if re.fullmatch(rf"(?i){pattern}(\.gz)?", name)), None
+    )
 
 
 def companions(path: Path, friends: bool) -> list[Path]:

@@ -1,6 +1,7 @@
 """The one pass from a source to `Checkins`: formats, columns, times, positions."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from nextplace.data.checkins import DUPLICATE, Checkins
+from nextplace.data.pending import Pending
 from nextplace.data.places import coded, numbered
 from nextplace.errors import NextplaceError
 from nextplace.readers.audit import Audit
@@ -16,9 +18,11 @@ from nextplace.readers.columns.ids import id_warnings
 from nextplace.readers.columns.kinds import by_kind
 from nextplace.readers.columns.lists import friend_rows, place_rows, read_list, with_facts
 from nextplace.readers.columns.visits import read_columns
+from nextplace.readers.formats.header import Expected
 from nextplace.readers.formats.sources import tables_in, with_companions
 from nextplace.readers.formats.table import RawTable
-from nextplace.readers.gps.repeats import without_overlap
+from nextplace.readers.gps.repeats import merge_polls, without_overlap
+from nextplace.readers.layouts import LIBCITY_FOURSQUARE
 from nextplace.readers.options import ReadOptions
 from nextplace.readers.rows import Rows, concatenated
 from nextplace.readers.times.localise import localise
@@ -33,28 +37,30 @@ _MANY_ROWS = 1_000_000
 
 
 def run(
-    source: Any, friends: Any, places: Any, options: ReadOptions, log: "Log | None" = None
+    source: Any,
+    friends: Any,
+    places: Any,
+    options: ReadOptions,
+    log: "Log | None" = None,
+    pending: Pending | None = None,
 ) -> tuple[Checkins, Audit]:
     """With a `log`, the rows are later ones, and share its places and time zones."""
-    audit = Audit()
-    if options.timezone is not None:
-        zone_named(options.timezone)  # a mistyped name should not wait for a long file
-
     if source is None:
         raise NextplaceError("There is nothing to read. Give a path, a list of dicts or a table.")
+    if options.timezone is not None:
+        zone_named(options.timezone)  # a mistyped name should not wait for a long file
+    audit = Audit(positions=options.judged)
 
     # Formats
-    tables = by_kind(
-        tables_in(with_companions(source, friends is None), options.names, "the check-ins"), options, audit
-    )
-    friend_tables = tables["friends"] + tables_in(friends, options.names, "the friendships")
-    place_tables = tables_in(places, options.names, "the place list")
+    tables, friend_tables, place_tables = _opened(source, friends, places, options, audit)
 
     # Columns, and the times as written
-    pairs = read_list(friend_rows, friend_tables, options, audit)
+    kinds = by_kind(tables, place_tables, options, audit)
+    del tables
+    pairs = read_list(friend_rows, kinds["friends"] + friend_tables, options, audit)
     listed = read_list(place_rows, place_tables, options, audit)
-    venues = read_list(place_rows, tables["places"], options, audit)
-    rows = _typed(tables["visits"], options, audit, later=log is not None)
+    venues = read_list(place_rows, kinds["places"], replace(options, place_columns={}), audit)
+    rows = _typed(kinds["visits"], options, audit, later=log is not None)
     rows = rows if venues is None else with_facts(rows, venues)
     all_named = not is_empty(rows["place"]).any()
     if all_named:  # number the places once, for every step that follows
@@ -63,19 +69,41 @@ def run(
     # Instants and local offsets
     rows = localise(rows, listed, log, options.timezone, audit)
 
-    # Positions
+    # Positions and repeats
+    before, changed = pending or Pending.empty(), Pending.empty()
     if not all_named:
         from nextplace.readers.gps.visits import place_positions  # only this needs the compiler
 
-        rows = place_positions(rows, listed, log, audit)
+        rows, changed = place_positions(rows, listed, log, before, options, audit)
     rows = without_overlap(rows, audit)
+    if options.merge_minutes:
+        rows, polled = merge_polls(rows, options.merge_minutes, before.updated(changed), audit)
+        changed = changed.updated(polled)
 
     if log is None:
         _check_any(rows, audit)
-    checkins = _built(rows, pairs, listed, options, audit)
+    checkins = replace(_built(rows, pairs, listed, options, audit), pending=changed)
     if log is None:
         audit.notes += id_warnings(checkins)
     return checkins, audit
+
+
+def _opened(
+    source: Any, friends: Any, places: Any, options: ReadOptions, audit: Audit
+) -> list[list[RawTable]]:
+    def names(*columns: Mapping[str, str]) -> list[str]:
+        return [str(name) for each in columns for name in each.values() if name != ""]
+
+    place_names = names(options.place_columns, options.inherited_for_places)
+    sources = [
+        (
+            with_companions(source, friends is None),
+            Expected("the check-ins", options.encoding, names(options.columns, options.inherited)),
+        ),
+        (friends, Expected("the friendships", options.encoding)),
+        (places, Expected("the place list", options.encoding, place_names, place_list=True)),
+    ]
+    return [tables_in(each, expected, audit.passed_over) for each, expected in sources]
 
 
 def _typed(tables: list[RawTable], options: ReadOptions, audit: Audit, later: bool) -> Rows:
@@ -95,7 +123,9 @@ def _check_any(rows: Rows, audit: Audit) -> None:
     if not len(rows["time"]):
         sources = audit.visits[0].source + " and the others" * (len(audit.visits) > 1)
         why = "".join(f" Dropped {count:,}: {reason}." for reason, count in audit.dropped().items())
-        raise NextplaceError(f"{sources}: there are no check-ins to read.{why}")
+        raise NextplaceError(
+            f"{sources}: there are no check-ins to read.{why} {' '.join(audit.notes)}".strip()
+        )
 
 
 def _built(
@@ -107,7 +137,9 @@ def _built(
     if options.locate_duplicates and checkins.dropped:
         keys = {role: numbered(rows[role])[0] for role in ("user", "place")}
         audit.count(rows, DUPLICATE, pd.DataFrame(keys | {"time": rows["time"]}).duplicated().to_numpy())
-    return replace(checkins, dropped=dropped, reading=options.remembered(), integer_ids=audit.integer_ids())
+    false_z = any(table.layout == LIBCITY_FOURSQUARE.name for table in audit.visits)
+    reading = options.remembered(audit.positions, LIBCITY_FOURSQUARE.name if false_z else None)
+    return replace(checkins, dropped=dropped, reading=reading, integer_ids=audit.integer_ids())
 
 
 def _label(texts: Any) -> Any:

@@ -10,6 +10,9 @@ from nextplace.util.arrays import Bools, Ints
 Rows = dict[str, Any]
 """Columns by role: text in Arrow arrays, with "" for none, and numbers in NumPy's, with NaN for none."""
 
+VISIT, FIX, UNTOLD = range(3)
+"""A row's `kind`: what its source says that it is, or that it gives a position and does not say."""
+
 
 def taken(rows: Rows, which: Bools | Ints) -> Rows:
     which = np.flatnonzero(which) if which.dtype == bool else which

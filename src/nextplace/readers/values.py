@@ -52,6 +52,8 @@ def texts(column: Cells) -> Cells:
         return pa.array(list(map(as_id, np.asarray(coded))), pa.string()).take(pc.index_in(column, coded))
     if isinstance(kind, pa.BaseExtensionType):  # such as UUID
         return pa.array(list(map(as_id, column.to_pylist())), pa.string())
+    if pa.types.is_integer(kind):
+        return column.cast(pa.string()).fill_null(_EMPTY)
     column = column if kind == pa.string() else column.cast(pa.string())
     return rewritten(column.fill_null(_EMPTY) if column.null_count else column, r"[^ -~]|^[ #\\]| $", as_id)
 

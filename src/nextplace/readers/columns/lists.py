@@ -5,16 +5,14 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow.compute as pc
 
-from nextplace.readers import values
+from nextplace.readers import layouts, values
 from nextplace.readers.audit import Audit
 from nextplace.readers.columns.parser import ColumnParser
 from nextplace.readers.columns.positions import read_positions
 from nextplace.readers.formats.table import RawTable
 from nextplace.readers.options import ReadOptions
-from nextplace.readers.roles import candidates, normalised
+from nextplace.readers.roles import PLACE_ROLES, candidates, naming, normalised
 from nextplace.readers.rows import Rows, concatenated
-
-_PLACE_ROLES = ("place", "lat", "lon", "point", "category", "name")
 
 
 def read_list(
@@ -30,18 +28,25 @@ def read_list(
 
 
 def place_rows(table: RawTable, options: ReadOptions) -> Rows:
-    implied = {} if "place" in candidates(table.names) else {"place": "id"}
-    present = set(map(normalised, table.names))
-    named = {**options.inherited, **options.columns}
-    implied |= {role: name for role, name in named.items() if normalised(name) in present}
-    parser = ColumnParser(table, _PLACE_ROLES, {}, {} if table.layout.columns else implied)
+    implied: dict[str, str] = {}
+    if "place" not in candidates(table.names) and "place" not in table.layout.columns:
+        # Of the check-ins' columns, only the name of the key can be trusted to mean the same here.
+        key = str({**options.inherited, **options.columns}.get("place", ""))
+        present = set(map(normalised, table.names))
+        keys = [name for name in (key, "id", "feature.id") if name and not name.isdigit()]
+        implied["place"] = next((name for name in keys if normalised(name) in present), "place")
+    parser = ColumnParser(
+        table, PLACE_ROLES, options.place_columns, implied | dict(options.inherited_for_places)
+    )
     if "place" not in parser:
-        raise parser.missing("place", "Call it place.")
+        raise parser.missing("place")
+    if parser.unused() and not {"lat", "lon", "point"} & {*parser.where, *options.place_columns}:
+        cure = naming({"lat": "NAME", "lon": "NAME"}, of_places=True)
+        parser.audit.notes.append(f"It gives no positions. If it has them, pass {cure}.")
     rows = {role: parser.text(role) for role in ("place", "category", "name") if role in parser}
     parser.reject("place", values.is_empty(rows["place"]))
-    rows["lat"], rows["lon"] = read_positions(
-        parser, options.strict, trusted="lat" in implied or "point" in implied
-    )
+    trusted = bool({"lat", "point"} & {*options.place_columns, *options.inherited_for_places})
+    rows["lat"], rows["lon"] = read_positions(parser, options.strict, trusted)
     return parser.finish(rows, options.strict)
 
 
@@ -49,6 +54,8 @@ def friend_rows(table: RawTable, options: ReadOptions) -> Rows:
     if len(table.names) == 2:
         table.names = ["user", "friend"]
     parser = ColumnParser(table, ("user", "friend"), {}, {})
+    if why := layouts.why_unused(table.audit.source):
+        table.audit.notes.append(f"These are {why}.")
     rows = {}
     for role in ("user", "friend"):
         if role not in parser:

@@ -1,6 +1,6 @@
 """Reading one table's columns by role, with every faulty row accounted for."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 
 import numpy as np
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from nextplace.errors import NextplaceError
 from nextplace.readers import values
-from nextplace.readers.audit import shown
+from nextplace.readers.audit import BLANK, shown
 from nextplace.readers.columns.ids import restored_ids
 from nextplace.readers.formats.table import RawTable
 from nextplace.readers.limits import FIELD_BYTES
@@ -18,6 +18,11 @@ from nextplace.readers.rows import Rows, taken
 from nextplace.readers.values import Cells
 from nextplace.util.arrays import Bools
 from nextplace.util.terminal import printable
+
+Advice = str | Callable[[str], str]
+"""The cure for an unreadable cell, or how to find it from the cell."""
+
+_NOTHING = rf"{values.NO_NUMBER}|^(nat|0|0000-00-00.*)$"  # what programs write where they have no value
 
 
 class ColumnParser:
@@ -31,6 +36,8 @@ class ColumnParser:
         self._kept: dict[str, Bools] = {}
         with self.naming_source():
             self.where = assign(table.names, roles, given, {**table.layout.columns, **inherited})
+        self.of_places = "user" not in roles
+        self.audit.ignored = [name for name in self.unused() if name]
         self.audit.layout = table.layout.name
         self.audit.columns = {role: table.names[self.where[role]] for role in roles if role in self.where}
 
@@ -59,8 +66,11 @@ class ColumnParser:
             raise self.audit.error(printable(error)) from None
 
     def missing(self, role: str, cure: str = "") -> NextplaceError:
-        cure = cure or f"Name it with {naming({role: 'NAME'})}."
+        cure = cure or f"Name it with {self.naming({role: 'NAME'})}."
         return self.audit.error(f"found no {role} column. {listing(self.table.names)} {cure}")
+
+    def naming(self, columns: Mapping[str, str]) -> str:
+        return naming(columns, self.of_places)
 
     def unused(self) -> list[str]:
         return [name for position, name in enumerate(self.table.names) if position not in self.where.values()]
@@ -75,7 +85,7 @@ class ColumnParser:
         self.audit.drop(reason, self.table.rows[which & self.good])
         self.good &= ~which
 
-    def reject(self, role: str, which: Bools, advice: str = "", cells: Cells = None) -> None:
+    def reject(self, role: str, which: Bools, advice: Advice = "", cells: Cells = None) -> None:
         """Leave out rows whose cell for this role is empty or unreadable."""
         if not which.any():
             return
@@ -102,8 +112,8 @@ class ColumnParser:
         rows = rows if self.good.all() else taken(rows, self.good)
         with self.naming_source():
             for role in rows.keys() & {"user", "place", "friend"}:
-                rows[role] = restored_ids(rows[role], role, self.table.from_text)
                 if not self._holds_integers(role) and not values.is_empty(rows[role]).all():
+                    rows[role] = restored_ids(rows[role], role, self.table.from_text)
                     self.audit.text_ids.add("user" if role == "friend" else role)
         return rows
 
@@ -115,14 +125,27 @@ class ColumnParser:
             return bool((pc.max(column).as_py() or 0) < 2**63)
         return bool(pa.types.is_integer(column.type))
 
-    def blame(self, role: str, which: Bools, advice: str, cells: Cells = None) -> None:
+    def blame(self, role: str, which: Bools, advice: Advice, cells: Cells = None) -> None:
         """Count rows towards the limit on faults."""
         rows = np.flatnonzero(which & self.good)
-        if len(rows):
-            cells = self[role] if cells is None and role in self else cells
-            value = "" if cells is None else values.as_id(cells[int(rows[0])].as_py())
-            cause = f"cannot read the {role} {shown(value)}. {advice}" if value else f"the {role} is missing."
-            self.audit.blame(self.table.rows[rows], cause.strip())
+        if not len(rows):
+            return
+        cells = (self[role] if cells is None else cells).take(rows)
+        name = self.audit.columns.get(role, self.audit.columns.get("date"))
+        column = f" in the column {shown(name)}" * (name != role)
+        other = f" If that is the wrong column, pass {self.naming({role: 'NAME'})}." * (name != role)
+        is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+        empty = (
+            values.matches(values.texts(cells), _NOTHING)
+            if is_text
+            else np.asarray(cells.is_null(nan_is_null=True))
+        )
+        self.audit.blame(self.table.rows[rows[empty]], f"the {role}{column} is missing.{other}", missing=True)
+        if not empty.all():
+            value = values.as_id(cells[int(empty.argmin())].as_py())
+            cure = advice(value) if callable(advice) else advice
+            cause = f"cannot read the {role} {shown(value)}{column}. {cure}{other}"
+            self.audit.blame(self.table.rows[rows[~empty]], cause)
 
     def _drop_padding(self, suspect: Bools) -> None:
         """Blank rows and repeats of the header are part of a file's look, not faults."""
@@ -134,5 +157,5 @@ class ColumnParser:
             text = values.texts(column.take(rows))
             blank[rows] &= values.is_empty(text)
             header[rows] &= np.asarray(pc.equal(text, name))
-        self.drop("blank row", blank)
+        self.drop(BLANK, blank)
         self.drop("repeat of the header", header)

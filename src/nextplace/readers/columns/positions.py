@@ -1,18 +1,23 @@
 """A table's latitudes and longitudes, from two columns or from one of points."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextplace.data.places import is_position
+from nextplace.data.projections import in_wgs84
 from nextplace.readers.audit import POSITION_UNKNOWN
 from nextplace.readers.columns.parser import ColumnParser
-from nextplace.readers.roles import naming
 from nextplace.readers.values import NO_NUMBER, NUMBER, Cells, floats, matches, numbers, texts
 from nextplace.util.arrays import Bools, Floats
 
-_POINT = rf"(?i)^(?:SRID=4326;)?(?:POINT ?Z? ?\(|\[) *(?P<lon>{NUMBER})[ ,]+(?P<lat>{NUMBER})[^()\[\]]*[)\]]$"
-_WKB_POINT = np.dtype([("header", "V5"), ("lon", "<f8"), ("lat", "<f8")])
+_POINT = (
+    rf"(?i)^(?:SRID=4326;)?(?:POINT ?Z?M? ?\(|\[) *(?P<lon>{NUMBER})[ ,]+(?P<lat>{NUMBER})[^()\[\]]*[)\]]$"
+)
+_WKB_BYTES = 25  # byte order, type, PostGIS's optional system, x and y; heights come after
+_HAS_SRID = 0x20000000
 
 
 def read_positions(parser: ColumnParser, strict: bool, trusted: bool) -> tuple[Floats, Floats]:
@@ -24,6 +29,8 @@ def read_positions(parser: ColumnParser, strict: bool, trusted: bool) -> tuple[F
     elif "point" in parser:
         lat, lon, bad = _points(parser["point"])
         parser.tolerate("point", bad, "Write it like POINT (-73.9902 40.7301).")
+        with parser.naming_source():
+            lon, lat = in_wgs84(lon, lat, parser.table.crs.get(parser.audit.columns["point"]))
     elif "lat" in parser or "lon" in parser:
         raise parser.missing("lon" if "lat" in parser else "lat")
     else:
@@ -48,11 +55,12 @@ def _check_order(parser: ColumnParser, lat: Floats, lon: Floats) -> None:
         return
     name = parser.audit.columns
     if "lat" in parser and "lon" in parser:
-        cure = (
-            f"pass {naming({'lat': name['lon'], 'lon': name['lat']})}; if not, {naming({'lat': name['lat']})}"
-        )
+        swapped = parser.naming({"lat": name["lon"], "lon": name["lat"]})
+        cure = f"pass {swapped}; if not, {parser.naming({'lat': name['lat']})}"
     else:
-        cure = f"write points with the longitude first; if not, pass {naming({'point': name['point']})}"
+        cure = (
+            f"write points with the longitude first; if not, pass {parser.naming({'point': name['point']})}"
+        )
     first = int(absurd.argmax())
     raise parser.audit.error(
         f"latitude and longitude seem to be swapped: the latitude is {lat[first]:g}. If so, {cure}.",
@@ -61,17 +69,46 @@ def _check_order(parser: ColumnParser, lat: Floats, lon: Floats) -> None:
 
 
 def _points(column: Cells) -> tuple[Floats, Floats, Bools]:
-    """Latitude, longitude and unreadable cells, from WKT, WKB or `[lon, lat]`."""
-    kind = getattr(column.type, "storage_type", column.type)
-    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
-        column = column.cast(kind)
-        readable = np.asarray(pc.starts_with(column, b"\1\1\0\0\0").fill_null(False))
-        packed = np.frombuffer(b"".join(column.filter(readable).to_pylist()), _WKB_POINT)
-        lat, lon = np.full((2, len(column)), np.nan)
-        lat[readable], lon[readable] = packed["lat"], packed["lon"]
-        return lat, lon, ~readable & np.asarray(column.is_valid())
+    """Latitude, longitude and unreadable cells, from WKT, WKB, GeoArrow or `[lon, lat]`."""
+    column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    column = getattr(column, "storage", column)
+    if pa.types.is_binary(column.type) or pa.types.is_large_binary(column.type):
+        return _from_wkb(column)
+    if pa.types.is_nested(column.type):
+        return _from_geoarrow(column)
     text = texts(column)
     found = pc.extract_regex(text, _POINT)
     readable = np.asarray(found.is_valid())
     lat, lon = (floats(pc.struct_field(found, axis), readable) for axis in ("lat", "lon"))
     return lat, lon, ~readable & ~matches(text, rf"{NO_NUMBER}|EMPTY$")
+
+
+def _from_wkb(column: Cells) -> tuple[Floats, Floats, Bools]:
+    cells = column.cast(pa.binary()).fill_null(b"")
+    size = np.asarray(pc.binary_length(cells))
+    padded = pc.binary_slice(pc.binary_join_element_wise(cells, bytes(_WKB_BYTES), b""), 0, _WKB_BYTES)
+    raw = np.frombuffer(padded.buffers()[2] or b"", np.uint8, len(cells) * _WKB_BYTES).reshape(-1, _WKB_BYTES)
+
+    def field(start: int, kind: str) -> Any:
+        part = raw[:, start : start + int(kind[1])].copy()
+        return np.where(raw[:, 0] == 1, part.view(f"<{kind}")[:, 0], part.view(f">{kind}")[:, 0])
+
+    shape = field(1, "u4")
+    has_srid = shape & _HAS_SRID != 0
+    readable = (raw[:, 0] <= 1) & ((shape & 0xFFFF) % 1000 == 1) & (size >= 21 + 4 * has_srid)
+    readable &= ~has_srid | (field(5, "u4") == 4326)
+    lon, lat = (np.where(has_srid, field(start + 4, "f8"), field(start, "f8")) for start in (5, 13))
+    return np.where(readable, lat, np.nan), np.where(readable, lon, np.nan), ~readable & (size > 0)
+
+
+def _from_geoarrow(column: Cells) -> tuple[Floats, Floats, Bools]:
+    """Points as a struct of x and y, or as a list of them."""
+    try:
+        if pa.types.is_struct(column.type):
+            axes = [pc.struct_field(column, axis) for axis in "yx"]
+        else:
+            axes = [pc.list_element(column, axis) for axis in (1, 0)]
+        lat, lon = (np.asarray(axis.cast(pa.float64())) for axis in axes)
+    except pa.ArrowException:  # lines or areas
+        return np.full(len(column), np.nan), np.full(len(column), np.nan), np.asarray(column.is_valid())
+    return lat, lon, np.zeros(len(column), bool)

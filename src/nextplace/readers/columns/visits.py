@@ -7,22 +7,21 @@ import pyarrow as pa
 
 from nextplace.readers import layouts, values
 from nextplace.readers.columns.parser import ColumnParser
+from nextplace.readers.columns.place_hints import check_no_place_column
 from nextplace.readers.columns.positions import read_positions
 from nextplace.readers.formats.table import RawTable
+from nextplace.readers.layouts import ONE_PERSON
 from nextplace.readers.options import ReadOptions
 from nextplace.readers.roles import ROLES, naming, normalised
-from nextplace.readers.rows import Rows
-
-ONE_PERSON = "me"
-"""The user of a table that has no user column."""
+from nextplace.readers.rows import FIX, UNTOLD, VISIT, Rows
 
 _ROLES = [role for role in ROLES if role != "friend"]
-_SENSORS = r"|id|tid|cluster|ele(vation)?|alt(itude)?|speed|bearing|heading|course|.*accuracy|hdop"
+_SENSORS = r"|id|featureid|tid|cluster|ele(vation)?|alt(itude)?|speed|bearing|heading|course|.*accuracy|hdop"
 _SPLITS = {"train": "train", "val": "validation", "validation": "validation", "test": "test"}
 
 
 def read_columns(table: RawTable, options: ReadOptions, later: bool) -> tuple[ColumnParser, Rows]:
-    """All but the times, with `maybe_fix` where rows may be mere points of a track."""
+    """The table's rows, but for their times."""
     if not table.names and not len(table.rows):
         table.names, table.cells = ["user", "place", "time"], [pa.array([], pa.string())] * 3
     inherited = {role: name for role, name in options.inherited.items() if (role, name) != ("user", "")}
@@ -35,6 +34,8 @@ def read_columns(table: RawTable, options: ReadOptions, later: bool) -> tuple[Co
         user = pa.repeat(ONE_PERSON, size)
     parser.reject("user", values.is_empty(user))
     lat, lon = read_positions(parser, options.strict, trusted=bool({"lat", "point"} & set(options.columns)))
+    if "place" not in {*parser.where, *layout.columns, *inherited, *options.columns} and not options.strict:
+        check_no_place_column(parser, lat, lon)
 
     nameless = values.is_empty(place)
     if layout.stays or ("place" not in parser and not options.strict):
@@ -44,20 +45,24 @@ def read_columns(table: RawTable, options: ReadOptions, later: bool) -> tuple[Co
     if layout is layouts.SNAP:
         parser.drop("the all-zero place id, which means unknown", values.matches(place, "^0{32,}$"))
 
+    kind = VISIT if layout.stays or "end" in parser else FIX if layout.track else UNTOLD
     rows = {
         "user": user,
         "place": place,
         "lat": lat,
         "lon": lon,
-        "maybe_fix": nameless & (not layout.stays and "end" not in parser),
+        "kind": np.where(nameless, np.int8(kind), np.int8(VISIT)),
         "row": table.rows,
     }
     rows |= {role: parser.text(role) for role in ("category", "name", "session", "split") if role in parser}
+    if "accuracy" in parser:
+        rows["accuracy"] = values.numbers(parser["accuracy"])[0]
     guessed = normalised(parser.audit.columns.get("name", "")) == "name" and "name" not in options.columns
     if guessed and _names_people(rows):
-        del rows["name"], parser.audit.columns["name"]
+        del rows["name"]
+        parser.audit.ignored.append(parser.audit.columns.pop("name"))
     part = re.search(r"_(train|val|validation|test)\.csv(\.gz)?$", table.audit.source)
-    if layout is layouts.GETNEXT and part and "split" not in rows:
+    if layout.name == layouts.GETNEXT.name and part and "split" not in rows:
         rows["split"] = pa.repeat(_SPLITS[part[1]], size)
     return parser, rows
 
@@ -70,7 +75,8 @@ def _check_columns(parser: ColumnParser, options: ReadOptions) -> None:
             "visits. Use the version of the data set that keeps duplicates."
         )
     if "time" not in parser and "date" not in parser:
-        raise parser.missing("time")
+        why = "A history needs the time of each visit. " * options.one_person
+        raise parser.missing("time", f"{why}Name it with {naming({'time': 'NAME'})}.")
     if "place" not in parser and "point" not in parser and "lat" not in parser and "lon" not in parser:
         raise parser.missing("place")
     if "user" not in parser and not (options.one_person or layout.one_person):

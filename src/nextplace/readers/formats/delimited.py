@@ -2,7 +2,6 @@
 
 import csv
 import re
-from collections.abc import Collection
 from itertools import islice
 from typing import Any
 
@@ -12,8 +11,8 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from nextplace.readers import layouts
-from nextplace.readers.audit import TableAudit
-from nextplace.readers.formats.header import HEAD_ROWS, Header, find_header
+from nextplace.readers.audit import BLANK, NotATableError, TableAudit
+from nextplace.readers.formats.header import HEAD_ROWS, Expected, Header, find_header
 from nextplace.readers.formats.table import RawTable, check_width
 from nextplace.readers.limits import ROW_BYTES
 from nextplace.readers.values import matches
@@ -25,18 +24,16 @@ _FREE_CELLS = 10_000_000  # a blank line costs a cell in every column
 _OPEN_QUOTE = 'a quotation mark opens a field and is not closed. Close it, or write it as "" inside quotes.'
 
 
-def read_delimited(data: bytes, source: str, encoding: str, named: Collection[str]) -> RawTable:
+def read_delimited(data: bytes, source: str, expected: Expected) -> RawTable:
     head = data[:_HEAD_BYTES].splitlines(keepends=True)
-    found = {separator: _header(head, separator, named) for separator in _SEPARATORS}
+    found = {separator: _header(head, separator, expected) for separator in _SEPARATORS}
     if any(len(found[separator][0].names) > 1 for separator in found if separator != " "):
         del found[" "]
     separator = max(found, key=lambda each: found[each][0].evidence)
     header, lines = found[separator]
-    audit = TableAudit(source, f"text with {_SEPARATORS[separator]}, {encoding}")
+    audit = TableAudit(source, f"text with {_SEPARATORS[separator]}")
     if not header.names:
-        raise audit.error("it is empty.")
-    if b"\0" in b"".join(head[: lines or 1]):
-        raise audit.error("it is not a table, or is UTF-16 with no byte-order mark. Save it as UTF-8 CSV.")
+        raise NotATableError(source, "it is empty")
     check_width(len(header.names), audit)
     if len(header.names) * max(data.count(b"\n"), data.count(b"\r")) > 2 * len(data) + _FREE_CELLS:
         raise audit.error("most of its lines are blank or cut short. Remove them.")
@@ -48,7 +45,7 @@ def read_delimited(data: bytes, source: str, encoding: str, named: Collection[st
             re.sub(rb'("[^"]*")|(?<=,) +(?=")', rb"\1", data[start:])
         )  # Arrow cannot skip the spaces
 
-    cells, rows = _parse(body, header, separator, quoted, audit)
+    cells, rows = parse_rows(body, header, separator, quoted, audit)
     if quoted and len(rows) and _ends_in_open_quote(data, separator):
         raise audit.error(_OPEN_QUOTE, rows[-1])
     if b"'" in data:
@@ -56,7 +53,7 @@ def read_delimited(data: bytes, source: str, encoding: str, named: Collection[st
     return RawTable(audit, header.names, cells, rows, header.layout, from_text=True)
 
 
-def _header(head: list[bytes], separator: str, named: Collection[str]) -> tuple[Header, int]:
+def _header(head: list[bytes], separator: str, expected: Expected) -> tuple[Header, int]:
     """The header under this separator, and how many lines come before the data."""
     lines = (line.decode(errors="replace") for line in head)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -64,11 +61,11 @@ def _header(head: list[bytes], separator: str, named: Collection[str]) -> tuple[
     for row in islice(reader, HEAD_ROWS):
         rows.append(row)
         ends.append(reader.line_num)
-    header = find_header(rows, named)
+    header = find_header(rows, expected)
     return header, ends[header.start]
 
 
-def _parse(
+def parse_rows(
     body: Any, header: Header, separator: str, quoted: bool, audit: TableAudit
 ) -> tuple[list[Any], Any]:
     """The columns, and each row's number. Rows of the wrong width go to the audit."""
@@ -121,7 +118,7 @@ def _parse(
     if unclosed:
         raise audit.error(_OPEN_QUOTE, header.start + min(unclosed))
     audit.rows += len(aside)
-    audit.drop("blank row", numbers[aside[: len(blank)] - 1])
+    audit.drop(BLANK, numbers[aside[: len(blank)] - 1])
     if ragged:
         wrong = numbers[aside[len(blank) :] - 1]
         audit.drop("wrong number of fields", wrong)

@@ -9,9 +9,9 @@ import sys
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +22,6 @@ from nextplace.readers.limits import UnpackBudget
 from nextplace.util.terminal import printable
 
 _LAYERS = 3
-_ONE_BYTE = ("windows-1252", "latin-1")
-_SIGN_OF_UTF8 = rb"[\xc3-\xc5\xd0\xd1][\x80-\xbf]|[\xe2-\xe7][\x80-\xbf]{2}"  # as in CafÃ©
 _PACKINGS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -41,24 +39,19 @@ _DAMAGE = (
     tarfile.TarError,
 )
 
-# Which files of a folder or archive to read: those of the first group that has any.
-_WANTED = [
-    r"checkins\d*\.json|\d{4}_[a-z]+\.json|timeline\.json|location-history\.json",
-    r"records\.json",
-    r".*\.(csv|tsv|txt|parquet|jsonl?|ndjson|geojson|xlsx?|dyna|geo|rel|inter|item|net)(\.(gz|bz2|xz|zst))?",
-]
-_UNWANTED = r"[._~].*|.*(readme|licen[cs]e).*|config\.json|.*_cities\.txt|.*_friendship_new\.txt"
+_HEAD_BYTES = 1 << 16
 
 
 @dataclass
 class InputFile:
-    name: str
+    name: str  # as messages give it
     data: bytes
     budget: UnpackBudget
+    path: str = ""  # in full, with slashes, for layouts whose folders name the user
 
     @property
     def suffix(self) -> str:
-        return Path(re.sub(r"\.(gz|bz2|xz|zst)$", "", self.name.lower())).suffix
+        return suffix_of(self.name)
 
     @property
     def is_binary(self) -> bool:
@@ -66,44 +59,56 @@ class InputFile:
         return self.data.startswith((b"PAR1", b"PK\3\4", b"\xd0\xcf\x11\xe0"))
 
 
-def files_in(source: Any) -> Iterator[InputFile]:
-    """The files at a path, in an open file, or for "-" on standard input, all unpacked."""
+@dataclass
+class Folder:
+    """A folder or an archive. Its members are read only when they are asked for."""
+
+    name: str
+    members: list[str]
+    stream: Callable[[str], Any]
+    load: Callable[[str], "InputFile | Folder"]
+
+    def name_of(self, member: str) -> str:
+        return f"{self.name}/{printable(member)}"
+
+    def head(self, member: str) -> bytes:
+        """How a member begins, once unpacked."""
+        with refusing_damage(self.name_of(member)), self.stream(member) as stream:
+            head: bytes = stream.read(_HEAD_BYTES)
+            if opener := _opener(head):
+                stream.seek(0)
+                head = opener(stream).read(_HEAD_BYTES)
+            return head
+
+
+def opened(source: Any) -> InputFile | Folder:
+    """What is at a path, in an open file, or for "-" on standard input, unpacked."""
     if hasattr(source, "read"):
         content = source.read()
-        yield from unpack("the stream", content.encode() if isinstance(content, str) else content)
-        return
+        return unpack("the stream", content.encode(errors="replace") if isinstance(content, str) else content)
     if str(source) == "-":
-        yield from unpack("standard input", sys.stdin.buffer.read())
-        return
+        return unpack("standard input", sys.stdin.buffer.read())
     path = Path(source).expanduser()
-    if path.is_dir():
-        names = [each.relative_to(path).as_posix() for each in path.rglob("*") if each.is_file()]
-        for name in _wanted(names, printable(path)):
-            yield from files_in(path / name)
-        return
     try:
-        yield from unpack(printable(path), path.read_bytes())
+        if path.is_dir():
+            members = [each.relative_to(path).as_posix() for each in path.rglob("*") if each.is_file()]
+            return Folder(
+                printable(path),
+                members,
+                lambda each: (path / each).open("rb"),
+                lambda each: opened(path / each),
+            )
+        return unpack(printable(path), path.read_bytes(), path.absolute().as_posix())
     except OSError as error:
         raise NextplaceError(f"Cannot open {printable(path)}: {error.strerror}. Check the path.") from None
 
 
-def utf8(file: InputFile) -> tuple[bytes, str]:
-    """A text file as UTF-8 with no byte-order mark, and the encoding that it came in."""
-    if file.data.isascii():
-        return file.data, "utf-8"
-    from bs4.dammit import UnicodeDammit
-
-    decoded = UnicodeDammit(file.data, user_encodings=["utf-8", *_ONE_BYTE])
-    if decoded.original_encoding in _ONE_BYTE and (sign := re.search(_SIGN_OF_UTF8, file.data)):
-        line = file.data.count(b"\n", 0, sign.start()) + 1
-        raise NextplaceError(
-            f"{file.name}: line {line} looks like UTF-8, but other lines are not. Save it all as UTF-8."
-        )
-    return (decoded.unicode_markup or "").encode(), str(decoded.original_encoding)
+def suffix_of(name: str) -> str:
+    return Path(re.sub(r"\.(gz|bz2|xz|zst)$", "", name.lower())).suffix
 
 
 @contextmanager
-def refusing_damage(file: InputFile, *errors: type[Exception]) -> Iterator[None]:
+def refusing_damage(name: str, *errors: type[Exception]) -> Iterator[None]:
     """Turn what libraries raise for a broken file into a message."""
     errors += _DAMAGE
     try:
@@ -112,7 +117,7 @@ def refusing_damage(file: InputFile, *errors: type[Exception]) -> Iterator[None]
         raise
     except errors as error:
         raise NextplaceError(
-            f"Cannot open {file.name}: it is damaged or cut short ({printable(error)}). Get it again."
+            f"Cannot open {name}: it is damaged or cut short ({printable(error)}). Get it again."
         ) from None
 
 
@@ -124,50 +129,45 @@ def read_all(stream: Any, budget: UnpackBudget) -> bytes:
     return whole.getvalue()
 
 
-def unpack(name: str, data: bytes) -> Iterator[InputFile]:
-    """The files in some bytes: the bytes themselves, unless they are compressed or an archive."""
-    return _unpacked(InputFile(name, data, UnpackBudget(name, len(data))), _LAYERS)
+def unpack(name: str, data: bytes, path: str = "") -> InputFile | Folder:
+    """The bytes themselves, unless they are compressed or an archive."""
+    return _unpacked(InputFile(name, data, UnpackBudget(name, len(data)), path), _LAYERS)
 
 
-def _unpacked(file: InputFile, layers: int) -> Iterator[InputFile]:
-    with refusing_damage(file):
-        inner = _members(file)
-        if inner is None:
-            yield file
-            return
+def _unpacked(file: InputFile, layers: int) -> InputFile | Folder:
+    with refusing_damage(file.name):
+        opener, archive = _opener(file.data), _archive(file.data)
+        if not opener and not archive:
+            return file
         if not layers:
             raise NextplaceError(f"{file.name} is packed more than {_LAYERS} times over. Unpack it first.")
-        for name, stream in inner:
-            yield from _unpacked(InputFile(name, read_all(stream, file.budget), file.budget), layers - 1)
+        if opener:
+            return _unpacked(
+                replace(file, data=read_all(opener(io.BytesIO(file.data)), file.budget)), layers - 1
+            )
+    assert archive
+
+    def load(member: str) -> InputFile | Folder:
+        with refusing_damage(folder.name_of(member)):
+            data = read_all(folder.stream(member), file.budget)
+        return _unpacked(InputFile(folder.name_of(member), data, file.budget, f"/{member}"), layers - 1)
+
+    folder = Folder(file.name, *archive, load)
+    return folder
 
 
-def _members(file: InputFile) -> Iterable[tuple[str, Any]] | None:
-    """The name and stream of each thing packed in a file, or None if it is not packed."""
-    data = file.data
-    for magic, opener in _PACKINGS.items():
-        if data.startswith(magic):
-            return [(file.name, opener(io.BytesIO(data)))]
-    open_member: Callable[[str], Any]
+def _opener(data: bytes) -> Callable[[Any], Any] | None:
+    return next((opener for magic, opener in _PACKINGS.items() if data.startswith(magic)), None)
+
+
+def _archive(data: bytes) -> tuple[list[str], Callable[[str], Any]] | None:
+    """The names of an archive's files and the way to open one, or None if it is no archive."""
     if data.startswith(b"PK\3\4"):
         archive = zipfile.ZipFile(io.BytesIO(data))
-        names, open_member = archive.namelist(), archive.open
-        if "[Content_Types].xml" in names:  # a workbook
-            return None
-    elif data[257:263] in (b"ustar\0", b"ustar "):
+        names = [name for name in archive.namelist() if not name.endswith("/")]
+        return None if "[Content_Types].xml" in names else (names, archive.open)  # a workbook is none
+    if data[257:263] in (b"ustar\0", b"ustar "):
         tar = tarfile.TarFile(fileobj=io.BytesIO(data))
-        names, open_member = [member.name for member in tar if member.isfile()], tar.extractfile
-    else:
-        return None
-    return ((f"{file.name}/{printable(name)}", open_member(name)) for name in _wanted(names, file.name))
-
-
-def _wanted(names: list[str], container: str) -> list[str]:
-    visible = [name for name in names if not re.search(r"(^|/)\.[^./]", name)]  # not .ipynb_checkpoints
-    last = {name: name.rpartition("/")[2].lower() for name in sorted(visible)}
-    for pattern in _WANTED:
-        found = [
-            n for n, end in last.items() if re.fullmatch(pattern, end) and not re.fullmatch(_UNWANTED, end)
-        ]
-        if found:
-            return found
-    raise NextplaceError(f"{container} holds no table or export. Name the file to read.")
+        members = {member.name: member for member in tar if member.isfile()}
+        return list(members), lambda name: tar.extractfile(members[name])
+    return None

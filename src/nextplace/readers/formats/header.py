@@ -20,8 +20,18 @@ class Header(NamedTuple):
     layout: layouts.Layout = layouts.TABLE
 
 
-def find_header(rows: Sequence[Sequence[str]], named: Collection[str]) -> Header:
+class Expected(NamedTuple):
+    """What the caller has said of a source."""
+
+    name: str  # what to call it if it is in memory
+    encoding: str | None = None
+    named: Collection[str] = ()  # its columns
+    place_list: bool = False
+
+
+def find_header(rows: Sequence[Sequence[str]], expected: Expected) -> Header:
     """The row that names the most known columns, passing over titles; or else a layout with no header."""
+    named = expected.named
     filled = [number for number, row in enumerate(rows) if any(map(str.strip, row))]
     if not filled:
         return Header((0, 0), len(rows), [])
@@ -30,10 +40,16 @@ def find_header(rows: Sequence[Sequence[str]], named: Collection[str]) -> Header
     width = Counter(len(rows[number]) for number in filled).most_common(1)[0][0]
     first = next(number for number in filled if len(rows[number]) == width)
 
-    if named and all(name.isdigit() for name in named) and not set(named) <= set(rows[best]):
-        return Header((0, width), first, [str(number + 1) for number in range(width)])
-    if known < 2 and (published := layouts.by_shape(rows)):
-        return Header((len(published[0]), width), first, *published)
+    headed = recognised(rows[best], [name for name in named if not name.isdigit()]) >= 2
+    published = None if headed else layouts.by_shape(rows, expected.place_list)
+    numbers = [str(number + 1) for number in range(width)]
+    numbered = bool(named) and all(name.isdigit() for name in named) and not set(named) <= set(rows[best])
+    if numbered and not headed:
+        return Header((0, width), first, numbers, published[1] if published else layouts.TABLE)
+    if published and known < 2:
+        return Header(
+            (len(published[0]), width), first, published[0] + numbers[len(published[0]) :], published[1]
+        )
     if known < 2:
         best = first
         if width == 2 and not recognised(rows[first], named) and not re.match(_EDGES, "\t".join(rows[first])):

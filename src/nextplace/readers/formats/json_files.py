@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nextplace.readers.audit import TableAudit
-from nextplace.readers.formats.exports import dig, read_export
+from nextplace.data.projections import crs_of
+from nextplace.readers.audit import NotATableError, TableAudit
+from nextplace.readers.formats.exports import dig, is_owntracks, owntracks_table, read_export
 from nextplace.readers.formats.table import RawTable, check_width, from_records
-from nextplace.readers.limits import JSON_DEPTH
-from nextplace.readers.roles import recognised
+from nextplace.readers.layouts import TABLE
+from nextplace.readers.limits import FAULTY_SHARE, JSON_DEPTH
+from nextplace.readers.roles import candidates, recognised
 
 LINE_SUFFIXES = (".jsonl", ".ndjson")
 _BATCH_LINES = 50_000
@@ -28,7 +30,8 @@ def read_json(data: bytes, source: str, suffix: str) -> RawTable:
     first, _, rest = data.lstrip()[:1_000_000].replace(b"\r", b"\n").partition(b"\n")
     one_a_line = first.rstrip().endswith(b"}") and rest.lstrip().startswith(b"{")
     if not first.startswith(b"[") and (one_a_line or suffix in LINE_SUFFIXES):
-        table = _lines(data, audit)
+        audit.format = "JSON Lines"
+        table = read_lines(data, audit)
     else:
         table = _document(_decoded(data, audit), audit)
     table.from_text = True
@@ -52,11 +55,8 @@ def _document(document: Any, audit: TableAudit) -> RawTable:
         return table
     records = document
     if isinstance(dig(document, "features"), list):
-        records = [
-            _flat(dig(feature, "properties") or {})
-            | {"point": _point(dig(feature, "geometry", "coordinates"))}
-            for feature in document["features"]
-        ]
+        records = [{**each, "type": "Feature"} for each in document["features"] if isinstance(each, dict)]
+        _check_points(records, audit)
     elif isinstance(dig(document, "columns"), list) and isinstance(dig(document, "data"), list):
         names = list(map(str, document["columns"]))
         records = [
@@ -65,12 +65,39 @@ def _document(document: Any, audit: TableAudit) -> RawTable:
     elif _is_by_column(document):
         index = next(iter(document.values()))
         records = [{name: column[row] for name, column in document.items()} for row in index]
-    elif isinstance(document, dict):
+    elif isinstance(document, dict) and not _is_feature(document):
         lists = [value for value in document.values() if isinstance(dig(value, 0), dict)]
         records = lists[0] if len(lists) == 1 else [document]
-    if not isinstance(records, list):
-        raise audit.error("it should hold objects with fields such as user, place and time.")
-    return from_records([_flat(each) if isinstance(each, dict) else each for each in records], audit)
+    records = [records] if isinstance(records, dict) else records
+    if not isinstance(records, list) or (
+        records and not any(isinstance(each, dict | list) for each in records)
+    ):
+        raise NotATableError(audit.source, "it should hold objects with fields such as user, place and time")
+    table = from_records([_record(each) if isinstance(each, dict) else each for each in records], audit)
+    if dig(document, "crs"):  # from GeoJSON's first specification; the current one allows only WGS 84
+        table.crs["point"] = crs_of(document)
+    return table
+
+
+def _is_feature(record: Any) -> bool:
+    return bool(dig(record, "type") == "Feature" and ("geometry" in record or "properties" in record))
+
+
+def _check_points(features: list[Any], audit: TableAudit) -> None:
+    shapes = sum(dig(feature, "geometry", "type") not in (None, "Point") for feature in features)
+    described = dig(features, 0, "properties")
+    if shapes > FAULTY_SHARE * len(features) and "lat" not in candidates(list(_flat(described))):
+        raise NotATableError(
+            audit.source, "it holds lines or areas, not points", "Give a point for each row."
+        )
+
+
+def _record(record: dict[str, Any]) -> dict[str, Any]:
+    """An object as a row of a table."""
+    if not _is_feature(record):
+        return _flat(record)
+    row = _flat(record.get("properties")) | {"point": _point(dig(record, "geometry", "coordinates"))}
+    return row | ({"feature.id": record["id"]} if "id" in record else {})
 
 
 def _is_by_column(document: Any) -> bool:
@@ -81,22 +108,28 @@ def _is_by_column(document: Any) -> bool:
     )
 
 
-def _lines(data: bytes, audit: TableAudit) -> RawTable:
-    audit.format = "JSON Lines"
+def read_lines(data: bytes, audit: TableAudit) -> RawTable:
+    """JSON Lines."""
     _check_depth(data, audit, by_line=True)
     records = _records(data, audit)
-    parts = []
+    parts: list[RawTable] = []
+    layout = None
     while batch := dict(islice(records, _BATCH_LINES)):  # so that few rows at a time are Python objects
-        parts.append(from_records(list(batch.values()), audit, np.array(list(batch))))
+        entries, numbers = list(batch.values()), np.array(list(batch))
+        if layout or (not parts and is_owntracks(entries)):
+            parts.append(owntracks_table(entries, audit, numbers))
+            layout = parts[-1].layout
+        else:
+            parts.append(from_records(entries, audit, numbers))
     if not parts:
         audit.check_limit(strict=True)
-        raise audit.error("it is empty.")
+        raise NotATableError(audit.source, "it is empty")
     whole = pa.concat_tables([pa.table(part.cells, part.names) for part in parts], promote_options="default")
     check_width(whole.num_columns, audit)
     rows = np.concatenate([part.rows for part in parts])
     audit.rows -= len(rows)
     not_scalar = {name: row for part in parts[::-1] for name, row in part.not_scalar.items()}
-    return RawTable(audit, whole.column_names, whole.columns, rows, not_scalar=not_scalar)
+    return RawTable(audit, whole.column_names, whole.columns, rows, layout or TABLE, True, not_scalar)
 
 
 def _records(data: bytes, audit: TableAudit) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -109,7 +142,7 @@ def _records(data: bytes, audit: TableAudit) -> Iterator[tuple[int, dict[str, An
         if not isinstance(record, dict):
             broken.append(number)
         elif record:
-            yield number, _flat(record)
+            yield number, _record(record)
     audit.rows += len(broken)
     audit.drop("not a JSON object", np.array(broken))
     audit.blame(np.array(broken), "it is not a valid JSON object.")

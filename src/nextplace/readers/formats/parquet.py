@@ -13,7 +13,7 @@ _TEXT_TYPES = (pa.string(), pa.large_string())
 def read_parquet(file: InputFile) -> RawTable:
     import pyarrow.parquet as pq
 
-    with refusing_damage(file, pa.ArrowException):
+    with refusing_damage(file.name, pa.ArrowException):
         about = pq.read_metadata(pa.BufferReader(file.data))
         sizes = [about.row_group(group).total_byte_size for group in range(about.num_row_groups)]
         file.budget.spend(max(sum(sizes), about.num_rows * about.num_columns))

@@ -1,15 +1,16 @@
 """A table as its source gives it, before any cell is interpreted."""
 
+import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from nextplace.readers import layouts
-from nextplace.readers.audit import TableAudit
+from nextplace.readers.audit import NotATableError, TableAudit
 from nextplace.readers.limits import COLUMNS
 from nextplace.readers.values import Cells, as_text
 from nextplace.util.arrays import Ints
@@ -26,6 +27,8 @@ class RawTable:
     layout: layouts.Layout = layouts.TABLE
     from_text: bool = False  # so numbers and text cannot be told apart
     not_scalar: dict[str, int] = field(default_factory=dict)  # name -> first row with a list or the like
+    crs: dict[str, Any] = field(default_factory=dict)  # name -> the reference system of its points
+    in_folder: bool = False  # so nobody named it, and it may be no data at all
 
     def __post_init__(self) -> None:
         if self.layout is layouts.TABLE:
@@ -73,12 +76,28 @@ def from_columns(
 
 
 def from_arrow(table: Any, audit: TableAudit) -> RawTable:
-    return RawTable(audit, table.column_names, table.columns, np.arange(1, len(table) + 1))
+    """A table from Arrow, with what GeoParquet's or GeoArrow's metadata says of its points."""
+    raw = RawTable(audit, table.column_names, table.columns, np.arange(1, len(table) + 1))
+    try:
+        for each in table.schema:
+            about = (each.metadata or {}).get(b"ARROW:extension:metadata")
+            if getattr(each.type, "extension_name", "").startswith("geoarrow"):
+                about = each.type.__arrow_ext_serialize__()
+            if about and b"crs" in about:
+                raw.crs[each.name] = json.loads(about).get("crs")
+        if about := (table.schema.metadata or {}).get(b"geo"):
+            geo = json.loads(about)
+            raw.crs |= {name: column.get("crs") for name, column in geo["columns"].items()}
+            raw.layout = replace(raw.layout, columns={"point": geo["primary_column"], **raw.layout.columns})
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise audit.error("its GeoParquet metadata is damaged. Export it again.") from None
+    return raw
 
 
 def check_width(width: int, audit: TableAudit) -> None:
     if width > COLUMNS:
-        raise audit.error(f"it has {width:,} columns, and the limit is {COLUMNS}. Remove the unused ones.")
+        reason = f"it has {width:,} columns, and the limit is {COLUMNS}"
+        raise NotATableError(audit.source, reason, "Remove the unused ones.")
 
 
 def _as_cells(values: list[Any], kinds: set[type]) -> Cells:

@@ -3,16 +3,15 @@
 import io
 import re
 import zipfile
-from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 
 from nextplace.errors import require
-from nextplace.readers.audit import TableAudit
+from nextplace.readers.audit import NotATableError, TableAudit
 from nextplace.readers.formats.files import InputFile, read_all, refusing_damage
-from nextplace.readers.formats.header import HEAD_ROWS, find_header
+from nextplace.readers.formats.header import HEAD_ROWS, Expected, find_header
 from nextplace.readers.formats.table import RawTable, check_width, from_columns
 from nextplace.readers.values import as_id
 from nextplace.util.terminal import printable
@@ -21,10 +20,10 @@ WORKBOOK = "workbook"
 _CELL_BYTES = 8
 
 
-def read_workbook(file: InputFile, named: Collection[str]) -> list[RawTable]:
+def read_workbook(file: InputFile, expected: Expected) -> list[RawTable]:
     """Every visible sheet that has a known header; or else the fullest, so that its error can be told."""
     calamine = require("python_calamine", "excel")
-    with refusing_damage(file, calamine.CalamineError):
+    with refusing_damage(file.name, calamine.CalamineError):
         if file.data.startswith(b"PK"):
             _check_size(file)
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(file.data))
@@ -37,12 +36,12 @@ def read_workbook(file: InputFile, named: Collection[str]) -> list[RawTable]:
             and sheet.typ == calamine.SheetTypeEnum.WorkSheet
         }
     headers = {
-        name: find_header([list(map(as_id, row)) for row in rows[:HEAD_ROWS]], named)
+        name: find_header([list(map(as_id, row)) for row in rows[:HEAD_ROWS]], expected)
         for name, rows in sheets.items()
         if rows
     }
     if not headers:
-        raise TableAudit(file.name, "").error("it is empty.")
+        raise NotATableError(file.name, "it is empty")
     chosen = [name for name, header in headers.items() if header.evidence[0]]
     tables = []
     for name in chosen or [max(headers, key=lambda name: len(sheets[name]))]:

@@ -1,128 +1,144 @@
-"""Positions -> stays -> places, in time order and without looking ahead.
+"""GPS fixes -> stays. Each fix moves its user's state one step, so batches cannot change the result."""
 
-Cutting a track short never changes the visits before the cut, so a backtest needs no special care.
-"""
+from typing import NamedTuple
 
 import numpy as np
 
 from nextplace.data.geography import points_km
-from nextplace.util.arrays import UNKNOWN, Bools, Floats, Ints
+from nextplace.data.pending import Pending
+from nextplace.data.places import NEVER, coded
+from nextplace.readers.rows import Rows
+from nextplace.util.arrays import Bools, Floats, Ints
 from nextplace.util.compiled import kernel, subroutine
 
 STAY_SECONDS = 600
 STAY_KM = 0.1
-PLACE_KM = 0.15
-DECIMALS = 4
-_LEFT_KM = 2 * STAY_KM
+LEFT_KM = 2 * STAY_KM
+_SLACK_SECONDS = 120  # how near the fixes on both sides must be for a stay to be timed between them
+_SLOW_KM_PER_SECOND = 0.0005  # a winding walk, as the crow flies
+_FAST_KM_PER_SECOND = 0.005  # a vehicle
+_PARKED_KM = 0.5
+_SMOOTHING_SECONDS = 30
 
 
-def find_stays(user: Ints, time: Ints, lat: Floats, lon: Floats) -> tuple[Ints, Ints, Floats, Floats]:
-    """The visits among positions: for each, its first row, its time and its position.
+class Stays(NamedTuple):
+    fix: Ints  # the row that confirmed each stay
+    time: Ints
+    offset: Ints
+    lat: Floats
+    lon: Floats
+    present: Bools  # whether that row is itself at the stay
 
-    While a user's rows so far are mostly `STAY_SECONDS` or more apart they are no track, and each is a visit.
-    In a track, a stay is timed when it has lasted `STAY_SECONDS`, when anyone could first know of it.
+
+class _Tracks(NamedTuple):
+    """The part of `Pending.state` that the kernel moves on."""
+
+    fix_time: Ints
+    fix_offset: Ints
+    fix_point: Floats
+    velocity: Floats
+    fixes: Ints
+    arrived: Ints
+    anchor: Floats
+    total: Floats
+    centre: Floats
+    left: Ints
+
+
+def find_stays(before: Pending, fixes: Rows) -> tuple[Stays, Pending, Bools]:
+    """The stays that these time-ordered fixes confirm, their users' new state, and which fixes were old.
+
+    A fix is old, and changes nothing, if it is no later than its user's last.
     """
-    order = np.lexsort((time, user))
-    lone = _lone(user[order], time[order])
-    begins, centre = _stays(user[order], time[order], points_km(lat[order], lon[order]), lone)
-    first, lone, (x, y, z) = order[begins], lone[begins], centre[begins].T
-    north, east = np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
-    north, east = np.where(lone, [lat[first], lon[first]], [north, east])
-    return first, time[first] + STAY_SECONDS * ~lone, north, east
+    user, users = coded(fixes["user"])
+    after = before.of(users)
+    tracks = _Tracks(*(after.state[name] for name in _Tracks._fields))
+    radius = np.fmax(STAY_KM, fixes.get("accuracy", np.zeros(len(user))) / 1000)
+    point = points_km(fixes["lat"], fixes["lon"])
+    # One set of array types, so that the kernel is compiled once.
+    time, offset = (np.array(fixes[role], np.int64) for role in ("time", "utc_offset_minutes"))
+    stay_time, stay_offset, centre, old = _follow(user, time, offset, point, radius, tracks)
 
-
-def settle(lat: Floats, lon: Floats, known_lat: Floats, known_lon: Floats) -> Ints:
-    """For each visit in turn, the nearest place within `PLACE_KM`; or else the visit founds one.
-
-    Places are numbered as the known ones, followed by the visits.
-    """
-    margin = 0.002  # degrees of latitude, a little over PLACE_KM
-    near = np.flatnonzero((known_lat >= lat.min() - margin) & (known_lat <= lat.max() + margin))
-    points = points_km(np.append(known_lat[near], lat), np.append(known_lon[near], lon))
-    numbers = np.append(near, len(known_lat) + np.arange(len(lat)))
-    return numbers[_nearest_or_new(points, len(near))]
-
-
-def _lone(user: Ints, time: Ints) -> Bools:
-    """Which rows, sorted by user and time, are no part of a track. A user's first goes with the second."""
-    row = np.arange(len(user))
-    opens = np.append(True, np.diff(user) != 0)
-    first = np.maximum.accumulate(row * opens)
-    close = np.cumsum(np.append(False, np.diff(time) < STAY_SECONDS))
-    lone: Bools = 2 * (close - close[first]) <= row - first
-    lone[opens] = np.append(lone[1:], True)[opens]
-    return lone
+    fix = np.flatnonzero(stay_time != NEVER)
+    x, y, z = centre[fix].T
+    lat, lon = np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
+    present = np.linalg.norm(point[fix] - centre[fix], axis=1) <= LEFT_KM
+    return Stays(fix, stay_time[fix], stay_offset[fix], lat, lon, present), after, old
 
 
 @kernel
-def _stays(user: Ints, time: Ints, point: Floats, lone: Bools) -> tuple[Bools, Floats]:
-    """Which fixes begin a stay, and its centre. Where there is no fix, the device is taken not to move."""
-    begins, centre = np.zeros(len(user), np.bool_), np.zeros((len(user), 3))
-    stay = anchor = UNKNOWN
-    seen_at = 0  # the latest fix that was at the stay
-    total, count = np.zeros(3), 0
-    for fix in range(len(user)):
-        if fix and user[fix] != user[fix - 1]:
-            stay = anchor = UNKNOWN
-        if anchor != UNKNOWN and time[fix] - time[anchor] >= STAY_SECONDS:
-            begins[anchor] = True
-            for axis in range(3):
-                centre[anchor, axis] = total[axis] / count
-            stay, anchor, seen_at = anchor, UNKNOWN, fix - 1
-        if lone[fix]:
-            begins[fix] = True
-            for axis in range(3):
-                centre[fix, axis] = point[fix, axis]
-            stay, anchor, seen_at = fix, UNKNOWN, fix
+def _follow(
+    users: Ints, time: Ints, offset: Ints, point: Floats, radius: Floats, tracks: _Tracks
+) -> tuple[Ints, Ints, Floats, Bools]:
+    """For each fix: the time (or NEVER), offset and centre of the stay that it confirms, and if it is old."""
+    stay_time, stay_offset = np.full(len(users), NEVER), np.zeros(len(users), np.int16)
+    centre, old = np.zeros((len(users), 3)), np.zeros(len(users), np.bool_)
+    for fix, user in enumerate(users):
+        now, here = time[fix], point[fix]
+        if now <= tracks.fix_time[user]:
+            old[fix] = True
             continue
-        if stay != UNKNOWN:
-            # A stray fix or two do not end a stay.
-            present = seen_at == fix - 1 or time[fix] - time[seen_at + 1] < STAY_SECONDS
-            if present and _km(point, fix, centre, stay) <= _LEFT_KM:
-                anchor, seen_at = UNKNOWN, fix
-                continue
-        if anchor == UNKNOWN or _km(point, fix, point, anchor) > STAY_KM:
-            anchor, count = fix, 0
+        stay_time[fix] = _confirmed_at(tracks, user, now, here, radius[fix])
+        if stay_time[fix] != NEVER:
+            for axis in range(3):
+                centre[fix, axis] = tracks.centre[user, axis] = tracks.total[user, axis] / tracks.fixes[user]
+            stay_offset[fix], tracks.fixes[user], tracks.left[user] = tracks.fix_offset[user], 0, NEVER
+
+        # A stray fix or two do not end a stay.
+        if now - tracks.left[user] < STAY_SECONDS and apart(here, tracks.centre[user]) <= LEFT_KM:
+            tracks.fixes[user], tracks.left[user] = 0, NEVER
+        else:
+            tracks.left[user] = min(tracks.left[user], now)
+            _gather(tracks, user, now, here, radius[fix])
+        _advance(tracks, user, now, here)
+        tracks.fix_offset[user] = offset[fix]
+    return stay_time, stay_offset, centre, old
+
+
+@subroutine
+def _confirmed_at(tracks: _Tracks, user: int, now: int, here: Floats, radius: float) -> int:
+    """The time of the stay that a new fix confirms, or NEVER. No fix after that time has a say in it."""
+    due: int = tracks.arrived[user] + STAY_SECONDS
+    if not tracks.fixes[user] or now < due:
+        return NEVER
+    if due - tracks.fix_time[user] <= _SLACK_SECONDS and now - due <= _SLACK_SECONDS:
+        return due
+    if apart(here, tracks.anchor[user]) <= radius:
+        return now
+
+    # The track resumes elsewhere. It was a stay if even a slow journey there leaves time for one.
+    km, velocity = apart(here, tracks.fix_point[user]), tracks.velocity[user]
+    fast = velocity[0] ** 2 + velocity[1] ** 2 + velocity[2] ** 2 > _FAST_KM_PER_SECOND**2
+    waited = now - km / _SLOW_KM_PER_SECOND >= due and not (fast and km > _PARKED_KM)
+    return now if waited else NEVER
+
+
+@subroutine
+def _gather(tracks: _Tracks, user: int, now: int, here: Floats, radius: float) -> None:
+    """Add a fix to those that may be a stay, or begin anew from it."""
+    if not tracks.fixes[user] or apart(here, tracks.anchor[user]) > radius:
+        tracks.fixes[user], tracks.arrived[user] = 0, now
         for axis in range(3):
-            total[axis] = point[fix, axis] + (total[axis] if count else 0)
-        count += 1
-    return begins, centre
-
-
-@kernel
-def _nearest_or_new(point: Floats, known: int) -> Ints:
-    place = np.arange(len(point))
-    # A hash table of cubes twice the radius wide, so that all places in reach are in eight of them.
-    latest, earlier = np.full(2 * len(point) + 1, UNKNOWN), np.full(len(point), UNKNOWN)
-    for visit in range(len(point)):
-        best = PLACE_KM
-        for corner in range(8 if visit >= known else 0):
-            other = latest[_cube(point, visit, corner) % len(latest)]
-            while other != UNKNOWN:
-                km = _km(point, visit, point, other)
-                if km < best:
-                    best, place[visit] = km, other
-                other = earlier[other]
-        if place[visit] == visit:
-            slot = _cube(point, visit, UNKNOWN) % len(latest)
-            earlier[visit], latest[slot] = latest[slot], visit
-    return place[known:]
+            tracks.anchor[user, axis], tracks.total[user, axis] = here[axis], 0
+    tracks.fixes[user] += 1
+    for axis in range(3):
+        tracks.total[user, axis] += here[axis]
 
 
 @subroutine
-def _cube(point: Floats, row: int, corner: int) -> int:
-    """The number of the cube that holds a point, or one corner of the box that it can reach."""
-    number = 0
+def _advance(tracks: _Tracks, user: int, now: int, here: Floats) -> None:
+    """Make a fix the last one. The velocity is smoothed as a vector, in which the noise of fixes cancels."""
+    seconds = now - tracks.fix_time[user]
+    weight = min(1.0, seconds / _SMOOTHING_SECONDS)
     for axis in range(3):
-        shift = 0.0 if corner == UNKNOWN else (corner >> axis & 1) - 0.5
-        number = number * 100_003 + int(np.floor(point[row, axis] / (2 * PLACE_KM) + shift))
-    return number
+        step = (here[axis] - tracks.fix_point[user, axis]) / seconds
+        tracks.velocity[user, axis] += weight * (step - tracks.velocity[user, axis])
+        tracks.fix_point[user, axis] = here[axis]
+    tracks.fix_time[user] = now
 
 
 @subroutine
-def _km(points: Floats, row: int, others: Floats, other: int) -> float:
-    square = 0.0
-    for axis in range(3):
-        square += (points[row, axis] - others[other, axis]) ** 2
-    km: float = square**0.5
+def apart(one: Floats, other: Floats) -> float:
+    """The km between two points."""
+    km: float = ((one[0] - other[0]) ** 2 + (one[1] - other[1]) ** 2 + (one[2] - other[2]) ** 2) ** 0.5
     return km

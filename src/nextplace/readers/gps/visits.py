@@ -3,72 +3,103 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
+import pyarrow.compute as pc
 
-from nextplace.data.places import numbered
+from nextplace.data.checkins import time_order
+from nextplace.data.pending import Pending
+from nextplace.errors import spelled
 from nextplace.readers.audit import Audit
-from nextplace.readers.gps.stays import DECIMALS, find_stays, settle
+from nextplace.readers.gps.places import with_places
+from nextplace.readers.gps.repeats import count_old
+from nextplace.readers.gps.sampling import track_or_visits
+from nextplace.readers.gps.stays import LEFT_KM, find_stays
+from nextplace.readers.options import ReadOptions
 from nextplace.readers.roles import naming
-from nextplace.readers.rows import Rows, concatenated, taken
+from nextplace.readers.rows import FIX, UNTOLD, VISIT, Rows, concatenated, taken
 from nextplace.readers.values import is_empty, matches
-from nextplace.util.arrays import Floats, Texts
+from nextplace.util.arrays import UNKNOWN, Bools
 
 if TYPE_CHECKING:
     from nextplace.log import Log
 
+PASSING = "a GPS fix that confirms no stay"
+VAGUE = f"a position that is not accurate to {1000 * LEFT_KM:.0f} m"
 
-PASSING = "a GPS fix that begins no stay"
 
-
-def place_positions(rows: Rows, listed: Rows | None, log: "Log | None", audit: Audit) -> Rows:
-    """The rows with their tracks reduced to stays and every place named."""
+def place_positions(
+    rows: Rows, listed: Rows | None, log: "Log | None", pending: Pending, options: ReadOptions, audit: Audit
+) -> tuple[Rows, Pending]:
+    """The rows with tracks reduced to stays and every place named, and the state of those tracks."""
     nameless = is_empty(rows["place"])
-    fixes = np.flatnonzero(rows["maybe_fix"])
-    passing = rows["maybe_fix"].copy()
-    rows = rows | {role: rows[role].copy() for role in ("time", "lat", "lon")}
-    if len(fixes):
-        track = (rows[role][fixes] for role in ("time", "lat", "lon"))
-        first, *stays = find_stays(numbered(rows["user"])[0][fixes], *track)
-        passing[fixes[first]] = False
-        for role, values in zip(("time", "lat", "lon"), stays, strict=True):
-            rows[role][fixes[first]] = values
+    named, order = taken(rows, ~nameless), np.flatnonzero(nameless)
+    rows = taken(rows, order[time_order(rows["time"][order])])
+    if "accuracy" in rows:
+        rows = audit.drop(rows, VAGUE, rows["accuracy"] > 1000 * LEFT_KM)
+    untold = rows["kind"] == UNTOLD
+    rows["kind"] = np.where(_fixes(rows, options, audit), FIX, VISIT)
+    fixes, changed = int((rows["kind"] == FIX).sum()), Pending.empty()
+    if fixes:
+        rows, changed = _with_stays(rows, pending, audit)
+    if log is None or audit.positions != options.judged:
+        audit.notes.append(_summary(fixes, rows, bool(untold.any()), bool(nameless.all())))
+    if not len(rows["time"]):
+        return named, changed
 
-    visits = np.flatnonzero(nameless & ~passing)
-    audit.count(rows, PASSING, passing)
-    if log is None or passing.any():
-        audit.notes.append(
-            f"Places were formed from positions (rows: {nameless.sum():,}, visits: {len(visits):,}). "
-            f"If a column holds place ids, pass {naming({'place': 'NAME'})}."
-        )
-    parts = [taken(rows, ~nameless)]
-    if len(visits):
-        parts.append(
-            _named(taken(rows, visits[np.argsort(rows["time"][visits], kind="stable")]), listed, log)
-        )
-        if matches(parts[-1]["place"], "^geo:").any():
-            audit.text_ids.add("place")
-    return concatenated([part for part in parts if len(part["time"])] or parts)
+    # Stays are still in the order of the fixes that confirmed them, which is the same in any batching.
+    rows = with_places(rows, listed, log)
+    if matches(rows["place"], "^geo:").any():
+        audit.text_ids.add("place")
+    return concatenated([named, rows] if len(named["time"]) else [rows]), changed
 
 
-def _named(visits: Rows, listed: Rows | None, log: "Log | None") -> Rows:
-    known: list[tuple[Texts, Floats, Floats]] = [(np.empty(0, object), np.empty(0), np.empty(0))]
-    if listed is not None:
-        known.append((np.asarray(listed["place"]), listed["lat"], listed["lon"]))
-    if log is not None:
-        places = log.places
-        known.append((places.ids, places.lat, places.lon))
-    ids, known_lat, known_lon = (
-        known[-1] if len(known) <= 2 else map(np.concatenate, zip(*known, strict=True))
-    )
-    lat, lon = visits["lat"].round(DECIMALS) + 0.0, visits["lon"].round(DECIMALS) + 0.0  # so that none is -0
-    used, place = np.unique(settle(lat, lon, known_lat, known_lon), return_inverse=True)
-    old, new = used[used < len(ids)], used[used >= len(ids)] - len(ids)
-    founded = [
-        f"geo:{north:.{DECIMALS}f}_{east:.{DECIMALS}f}"
-        for north, east in zip(lat[new], lon[new], strict=True)
-    ]
-    return visits | {
-        "place": pa.array([*ids[old], *founded], pa.string()).take(place),
-        "lat": np.append(known_lat[old], lat[new])[place],
-        "lon": np.append(known_lon[old], lon[new])[place],
-    }
+def _fixes(rows: Rows, options: ReadOptions, audit: Audit) -> Bools:
+    """Which rows are points of a track: by the option, else by their format, else as judged once."""
+    kind = rows["kind"]
+    if options.positions is not None:
+        return np.isin(kind, (FIX, UNTOLD)) & (options.positions == "track")
+    untold, told = kind == UNTOLD, kind == FIX
+    if audit.positions is None:
+        basis = {role: rows[role] for role in ("user", "time", "lat", "lon")}
+        audit.positions = track_or_visits(taken(basis, untold)) or ("track" if told.any() else None)
+    fixes: Bools = told | untold & (audit.positions == "track")
+    return fixes
+
+
+def _with_stays(rows: Rows, pending: Pending, audit: Audit) -> tuple[Rows, Pending]:
+    """Each fix that confirms a stay becomes that stay, and the other fixes go."""
+    kept = rows["kind"] != FIX
+    fixes = np.flatnonzero(~kept)
+    track = rows if len(fixes) == len(kept) else taken(rows, fixes)
+    stays, changed, old = find_stays(pending, track)
+    count_old(track, old, pending, "fix_time", audit)
+    passing = ~old
+    passing[stays.fix] = False
+    audit.count(track, PASSING, passing)
+
+    kept[fixes[stays.fix]] = True
+    rows = taken(rows, kept)
+    stayed = rows["kind"] == FIX
+    found = {"time": stays.time, "utc_offset_minutes": stays.offset, "lat": stays.lat, "lon": stays.lon}
+    for role, values in found.items():
+        rows[role][stayed] = values
+    if "duration" in rows:
+        rows["duration"][stayed] = UNKNOWN
+    elsewhere = stayed.copy()
+    elsewhere[stayed] = ~stays.present
+    for role in rows.keys() & {"name", "category"}:
+        rows[role] = pc.if_else(elsewhere, "", rows[role])
+    return rows, changed
+
+
+def _summary(fixes: int, rows: Rows, judged: bool, no_ids: bool) -> str:
+    def option(value: str) -> str:
+        return spelled(f"positions={value!r}", f"--positions {value}")
+
+    if fixes:
+        stays = (rows["kind"] == FIX).sum()
+        told = f"Positions were read as a GPS track (fixes: {fixes:,}, stays: {stays:,})."
+        told += f" If each is a visit, pass {option('visits')}." * judged
+    else:
+        told = f"Positions were read as visits (rows: {len(rows['time']):,}), and places formed from them."
+        told += f" If they are a GPS track, pass {option('track')}." * judged
+    return told + f" If a column holds place ids, pass {naming({'place': 'NAME'})}." * (judged and no_ids)

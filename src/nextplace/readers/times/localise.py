@@ -9,7 +9,7 @@ import pandas as pd
 from nextplace.data.checkins import time_order
 from nextplace.data.places import numbered
 from nextplace.readers.audit import Audit
-from nextplace.readers.rows import Rows
+from nextplace.readers.rows import Rows, taken
 from nextplace.readers.times.zones import fixed_zone, zone_at, zone_named, zone_offsets, zones_at
 from nextplace.readers.values import positions_in
 from nextplace.util.arrays import UNKNOWN, Floats, Ints
@@ -43,7 +43,20 @@ def localise(rows: Rows, listed: Rows | None, log: "Log | None", timezone: str |
     if "end" in rows:
         seconds = rows.pop("end") - np.where(rows.pop("end_zoned") == 1, 0, 60 * end_offset) - rows["time"]
         rows["duration"] = np.where((seconds >= 0) & (seconds < 2**31), seconds, UNKNOWN).astype(np.int32)
-    return rows
+    fraction = rows.pop("fraction", None)
+    return rows if fraction is None else _by_fraction(rows, np.nan_to_num(fraction))
+
+
+def _by_fraction(rows: Rows, fraction: Floats) -> Rows:
+    """The log keeps whole seconds, with ties in row order, so put the rows of each second in order."""
+    order = time_order(rows["time"])
+    tied = np.diff(rows["time"][order]) == 0
+    if not (tied & (np.diff(fraction[order]) < 0)).any():
+        return rows
+    crowded = order[np.append(tied, False) | np.append(False, tied)]
+    which = np.arange(len(order))
+    which[crowded] = crowded[np.lexsort((fraction[crowded], rows["time"][crowded]))]
+    return taken(rows, which)
 
 
 def _positions(rows: Rows, listed: Rows | None, log: "Log | None") -> tuple[Floats, Floats]:

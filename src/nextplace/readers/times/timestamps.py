@@ -1,6 +1,7 @@
 """A table's columns of dates and times."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ from nextplace.readers.options import ReadOptions
 from nextplace.readers.roles import naming, normalised
 from nextplace.readers.rows import Rows
 from nextplace.readers.times.offsets import OFFSET, check_sign, read_offsets
-from nextplace.readers.times.parsing import ADVICE, Times, joined, parse_times
+from nextplace.readers.times.parsing import Times, advice, joined, parse_times
 from nextplace.readers.times.zones import zone_named, zone_offsets
 from nextplace.readers.values import Cells
 from nextplace.util.arrays import Bools
@@ -29,11 +30,15 @@ def read_times(parser: ColumnParser, rows: Rows, options: ReadOptions) -> Rows:
     offset = read_offsets(parser, times)
     if OFFSET in parser.where.keys() - {*options.inherited, *options.columns} and not options.strict:
         check_sign(parser, times, offset, rows["lat"], rows["lon"])
+    seconds = np.nan_to_num(times.seconds)
+    whole = np.floor(seconds)
     rows = rows | {
-        "time": np.nan_to_num(times.seconds).astype(np.int64),
+        "time": whole.astype(np.int64),
         "zoned": times.zoned,
         OFFSET: np.where(np.isnan(offset) & (times.offset != 0), times.offset, offset),
     }
+    if (seconds != whole).any():
+        rows["fraction"] = (seconds - whole).astype(np.float32)
     if "end" in parser:
         rows |= _ends(parser, times.day_first, options)
     return parser.finish(rows, options.strict)
@@ -43,9 +48,9 @@ def _starts(parser: ColumnParser, options: ReadOptions) -> Times:
     role = "time" if "time" in parser else "date"
     cells = _dated(parser, role)
     with parser.naming_source():
-        times = parse_times(cells, options.day_first)
+        times = parse_times(cells, options.day_first, _holds_dates(parser, role))
     readable = ~np.isnan(times.seconds)
-    parser.reject("time", ~readable, ADVICE, cells)
+    parser.reject("time", ~readable, partial(_advice, parser), cells)
     if parser.audit.format == WORKBOOK:
         _check_half_converted(parser, values.texts(cells))
 
@@ -65,7 +70,7 @@ def _ends(parser: ColumnParser, day_first: bool | None, options: ReadOptions) ->
     """A visit is of use without its end, so an end that cannot be read is only counted."""
     try:
         cells = _dated(parser, "end")
-        ends = parse_times(cells, day_first)
+        ends = parse_times(cells, day_first, _holds_dates(parser, "end"))
     except (NextplaceError, pa.ArrowException):
         parser.keep("unreadable end", parser.good)
         return {}
@@ -75,6 +80,17 @@ def _ends(parser: ColumnParser, day_first: bool | None, options: ReadOptions) ->
     timezone = _zone_of(parser, "end", options) or _zone_in(parser.audit.columns.get("time", ""))
     ends = _in_zone(ends, ~unknown & ~_zoned(parser, ends), timezone)
     return {"end": np.floor(ends.seconds), "end_zoned": ends.zoned.astype(np.float32)}
+
+
+def _advice(parser: ColumnParser, text: str) -> str:
+    if "date" in parser or not re.fullmatch(r"[2-7]\d{4}", text):
+        return advice(text)
+    cure = naming({"date": parser.audit.columns["time"]})
+    return f"{advice(text)} If these are a spreadsheet's day numbers, pass {cure}."
+
+
+def _holds_dates(parser: ColumnParser, role: str) -> bool:
+    return role == "date" or "date" in normalised(parser.audit.columns[role])
 
 
 def _dated(parser: ColumnParser, role: str) -> Cells:
