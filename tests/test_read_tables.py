@@ -100,6 +100,7 @@ VARIANTS = {
     "tar": tarred("visits.csv", CLEAN.encode()),
     "parquet": FRAME.to_parquet(),
     "json lines": LINES,
+    "json lines with commas": LINES.replace("}\n", "},\n").replace("},", "}", 1),
     "json lines with gaps": LINES.replace("\n", "\r\n \r\n").encode("utf-16"),
     "json lines with mixed types": LINES.replace("40.75", '"40.75"', 1),
     "json lines with nesting": LINES.replace('"place":"p1"', '"place":{"id":"p1"}').replace(

@@ -136,7 +136,7 @@ def _records(data: bytes, audit: TableAudit) -> Iterator[tuple[int, dict[str, An
     broken = []
     for number, line in enumerate(data.splitlines(), 1):
         try:
-            record = _DECODER.decode(line.decode()) if line.strip() else {}
+            record = _DECODER.decode(line.rstrip(b" \t,").decode()) if line.strip() else {}
         except json.JSONDecodeError:
             record = None
         if not isinstance(record, dict):

@@ -23,7 +23,7 @@ _GEOLIFE = Header(
     ["lat", "lon", "zero", "altitude", "days", "date", "time"],
     Layout("GeoLife", times="utc", one_person=True, track=True),
 )
-_RECORDER_PREFIX = rb"(?m)^\d{4}-[-\d]+T[:\d]+Z\t[^\t\n]*\t(?=\{)"
+_RECORDER_PREFIX = rb"(?<![^\r\n])\d{4}-[-\d]+T[:\d]+Z\t[^\t\r\n]*\t(?=\{)"
 
 
 def read_track(text: bytes, file: InputFile) -> RawTable | None:
