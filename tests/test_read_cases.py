@@ -202,7 +202,7 @@ def test_a_column_that_names_the_place_is_used(name):
     assert read(STATIONS.replace("station_id", name)).places.ids.tolist() == ["north", "south"]
 
 
-@pytest.mark.parametrize("name", ["start_station_id", "stationName", "stop", "charger_id"])
+@pytest.mark.parametrize("name", ["start_station_id", "stationName", "stop", "terminal_id", "charger_id"])
 def test_a_column_that_may_name_the_place_is_asked_about(name):
     text = STATIONS.replace("station_id", name)
     with pytest.raises(NextplaceError, match=f"the column '{name}' seems to name the place"):

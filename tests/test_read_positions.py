@@ -124,6 +124,7 @@ def test_a_fix_is_allowed_its_stated_error():
     assert stays(along(points, range(12))) == []
     assert stays(along(points, range(12), accuracy=180)) == [(10, 50)]
     assert stays(along(points[:1] * 12, range(12), accuracy=2000)) == []
+    assert stays(along(points, range(12), accuracy=180, place=None, end=None)) == [(10, 50)]
 
 
 @pytest.mark.parametrize("step", [1, 5, 15, 30])

@@ -267,8 +267,9 @@ def test_a_fifth_of_the_rows_may_be_incomplete(caplog):
 def test_many_unreadable_rows_mean_a_misunderstanding():
     assert len(read(many(20) + "Total,20,20,,\n(20 rows)\nExported by Ann\n")) == 20
     assert len(read(many(495) + "u,p,never,1,2\n" * 5)) == 495
-    with pytest.raises(NextplaceError, match=r"row 102: cannot read the time 'never'.* 4 of 104 rows"):
-        read(many(100) + "u,p,never,1,2\n" * 4)
+    assert len(read(many(10) + "Subtotal,10\n" + many(20).partition("\n")[2])) == 20
+    with pytest.raises(NextplaceError, match=r"row 100: cannot read the time 'never'.* 1 of 99 rows"):
+        read(many(98) + "u,p,never,1,2\n")
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -41,6 +42,7 @@ class Pending:
         return len(self.users)
 
     @classmethod
+    @cache
     def empty(cls) -> Self:
         return cls(np.empty(0, object), _blank(0))
 

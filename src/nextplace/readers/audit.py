@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from nextplace.errors import NextplaceError
-from nextplace.readers.limits import FAULTY_SHARE, UNREADABLE_ROWS, UNREADABLE_SHARE
+from nextplace.readers.limits import FAULTY_SHARE, UNREADABLE_SHARE
 from nextplace.readers.rows import Rows, taken
 from nextplace.util.arrays import Bools, Ints, grouped
 
 EXAMPLES = 5
 POSITION_UNKNOWN = "position unknown"
 BLANK = "blank row"
+_TOTAL_WORDS = "totals?|totale|sum|summe|gesamt|итого|всего|[合総总小][計计]|합계"
+TOTAL = rf"(?i)^ *((grand|sub)[ -]?)?({_TOTAL_WORDS})([ :]|$)"
 _FILES_NAMED = 20
 
 
@@ -32,7 +34,7 @@ class NotATableError(NextplaceError):
 class _Fault(NamedTuple):
     row: int
     cause: str
-    missing: bool
+    ordinary: bool
     rows: Ints
 
 
@@ -73,10 +75,10 @@ class TableAudit:
         if len(rows):
             self.kept.setdefault(fault, RowCount()).add(rows)
 
-    def blame(self, rows: Ints, cause: str, missing: bool = False) -> None:
-        """Count rows as unreadable, or as `missing` a cell. `cause` is what is wrong with the first."""
+    def blame(self, rows: Ints, cause: str, ordinary: bool = False) -> None:
+        """Count rows as faulty; gaps and totals are `ordinary`. `cause` is what is wrong with the first."""
         if len(rows):
-            self._faults.append(_Fault(int(rows[0]), cause, missing, rows))
+            self._faults.append(_Fault(int(rows[0]), cause, ordinary, rows))
 
     def check_limit(self, strict: bool) -> None:
         """Stop if so many rows are faulty that the table seems to be misunderstood."""
@@ -85,12 +87,12 @@ class TableAudit:
         if strict:
             raise self.error(_first(self._faults).cause, _first(self._faults).row)
         rows = self.rows - self.dropped.get(BLANK, RowCount()).count
-        unreadable = [fault for fault in self._faults if not fault.missing]
-        for faults, share, at_least, state in (
-            (self._faults, FAULTY_SHARE, 0, "are incomplete or unreadable"),
-            (unreadable, UNREADABLE_SHARE, UNREADABLE_ROWS, "cannot be read"),
+        unreadable = [fault for fault in self._faults if not fault.ordinary]
+        for faults, share, state in (
+            (self._faults, FAULTY_SHARE, "are incomplete or unreadable"),
+            (unreadable, UNREADABLE_SHARE, "cannot be read"),
         ):
-            if faults and (count := _count(faults)) > max(at_least, share * rows):
+            if faults and (count := _count(faults)) > share * rows:
                 worst = max(faults, key=lambda fault: (len(fault.rows), -fault.row))
                 total = f"In all, {count:,} of {rows:,} rows {state}, and the limit is {share:.0%}."
                 raise self.error(f"{worst.cause} {total} Correct or remove them.", worst.row)

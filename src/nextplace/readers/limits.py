@@ -4,7 +4,7 @@ from nextplace.errors import NextplaceError
 
 FAULTY_SHARE = 0.2  # of rows, with a cell that is missing or unreadable
 UNREADABLE_SHARE = 0.01  # many such cells mean that the file was misunderstood
-UNREADABLE_ROWS = 3  # allowed in a short file too, for its totals and footer
+FOOTER_ROWS = 3
 FIELD_BYTES = 10_000
 ROW_BYTES = 1 << 20
 COLUMNS = 500

@@ -7,33 +7,11 @@ from functools import lru_cache
 from nextplace.errors import NextplaceError, spelled
 from nextplace.readers.audit import shown
 
-PLACE_NOUNS = [
-    "station",
-    "stop",
-    "dock",
-    "merchant",
-    "branch",
-    "outlet",
-    "restaurant",
-    "hotel",
-    "kiosk",
-    "terminal",
-    "attraction",
-    "facility",
-    "building",
-    "room",
-    "gate",
-    "beacon",
-    "tower",
-    "cell",
-    "hotspot",
-    "clinic",
-    "museum",
-    "retailer",
-    "vendor",
-    "establishment",
-    "premises",
-]
+_NOUNS = (
+    "station stop dock merchant branch outlet restaurant hotel kiosk attraction facility building room "
+    "clinic museum retailer establishment premises"
+)
+PLACE_NOUNS = _NOUNS.split()
 _BARE_NOUNS = [noun for noun in PLACE_NOUNS if noun != "stop"]  # which may be a time
 
 
@@ -121,7 +99,7 @@ def assign(
     if "lat" in found and "lon" in found:
         found.pop("point", None)
     if "place" in found:
-        found.pop("accuracy", None)  # it matters only where places are formed from positions
+        found["accuracy"] = found.get("accuracy", [])[:1]  # it hardly matters then, so do not ask which
         # As `station_name` goes with `station_id`.
         stem = re.sub(f"({'|'.join(_CODES)})$", "", normalised(names[found["place"][0]]))
         if "name" in roles and "name" not in found and "name" not in stated:

@@ -9,14 +9,14 @@ import pyarrow.compute as pc
 
 from nextplace.errors import NextplaceError
 from nextplace.readers import values
-from nextplace.readers.audit import BLANK, shown
+from nextplace.readers.audit import BLANK, TOTAL, shown
 from nextplace.readers.columns.ids import restored_ids
 from nextplace.readers.formats.table import RawTable
 from nextplace.readers.limits import FIELD_BYTES
 from nextplace.readers.roles import assign, listing, naming
 from nextplace.readers.rows import Rows, taken
 from nextplace.readers.values import Cells
-from nextplace.util.arrays import Bools
+from nextplace.util.arrays import Bools, Ints
 from nextplace.util.terminal import printable
 
 Advice = str | Callable[[str], str]
@@ -140,12 +140,22 @@ class ColumnParser:
             if is_text
             else np.asarray(cells.is_null(nan_is_null=True))
         )
-        self.audit.blame(self.table.rows[rows[empty]], f"the {role}{column} is missing.{other}", missing=True)
-        if not empty.all():
-            value = values.as_id(cells[int(empty.argmin())].as_py())
-            cure = advice(value) if callable(advice) else advice
-            cause = f"cannot read the {role} {shown(value)}{column}. {cure}{other}"
-            self.audit.blame(self.table.rows[rows[~empty]], cause)
+        total = ~empty & self._totals(rows)
+        for some, ordinary in ((empty, True), (total, True), (~empty & ~total, False)):
+            if some.any():
+                value = values.as_id(cells[int(some.argmax())].as_py())
+                cure = advice(value) if callable(advice) else advice
+                cause = f"cannot read the {role} {shown(value)}{column}. {cure}"
+                cause = f"the {role}{column} is missing." if some is empty else cause
+                self.audit.blame(self.table.rows[rows[some]], cause + other, ordinary)
+
+    def _totals(self, rows: Ints) -> Bools:
+        """Which of these faulty rows sum up the others."""
+        found = np.zeros(len(rows), bool)
+        for column in self.table.cells:
+            if column.type in (pa.string(), pa.large_string()):
+                found |= values.matches(column.take(rows).fill_null(""), TOTAL)
+        return found
 
     def _drop_padding(self, suspect: Bools) -> None:
         """Blank rows and repeats of the header are part of a file's look, not faults."""

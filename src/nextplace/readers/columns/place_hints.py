@@ -11,7 +11,8 @@ from nextplace.readers.roles import PLACE_NOUNS, naming
 from nextplace.readers.values import is_empty, texts
 from nextplace.util.arrays import Floats
 
-_NOUNS = "|".join([*PLACE_NOUNS, "place", "venue", "poi", "location", "store", "shop", "site"])
+# The last few may as well be the device or its maker, so they are never used unasked.
+_NOUNS = "|".join(PLACE_NOUNS) + "|place|venue|poi|location|store|shop|site|gate|terminal|beacon|tower|vendor"
 _CODE = "id|code|no|nr|num|number|key|ref|uuid|name"
 _SAMPLE_ROWS = 10_000
 

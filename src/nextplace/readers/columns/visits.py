@@ -45,7 +45,8 @@ def read_columns(table: RawTable, options: ReadOptions, later: bool) -> tuple[Co
     if layout is layouts.SNAP:
         parser.drop("the all-zero place id, which means unknown", values.matches(place, "^0{32,}$"))
 
-    kind = VISIT if layout.stays or "end" in parser else FIX if layout.track else UNTOLD
+    ended = nameless.any() and "end" in parser and not values.is_empty(parser.text("end")).all()
+    kind = VISIT if layout.stays or ended else FIX if layout.track else UNTOLD
     rows = {
         "user": user,
         "place": place,
@@ -55,7 +56,7 @@ def read_columns(table: RawTable, options: ReadOptions, later: bool) -> tuple[Co
         "row": table.rows,
     }
     rows |= {role: parser.text(role) for role in ("category", "name", "session", "split") if role in parser}
-    if "accuracy" in parser:
+    if "accuracy" in parser and nameless.any():
         rows["accuracy"] = values.numbers(parser["accuracy"])[0]
     guessed = normalised(parser.audit.columns.get("name", "")) == "name" and "name" not in options.columns
     if guessed and _names_people(rows):

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from nextplace.readers import layouts
-from nextplace.readers.audit import BLANK, NotATableError, TableAudit
+from nextplace.readers.audit import BLANK, TOTAL, NotATableError, TableAudit
 from nextplace.readers.formats.header import HEAD_ROWS, Expected, Header, find_header
 from nextplace.readers.formats.table import RawTable, check_width
-from nextplace.readers.limits import ROW_BYTES
+from nextplace.readers.limits import FOOTER_ROWS, ROW_BYTES
 from nextplace.readers.values import matches
 from nextplace.util.writing import formula_like
 
@@ -75,12 +75,14 @@ def parse_rows(
     blank: list[int] = []
     ragged: list[int] = []
     widths: list[int] = []
+    totals: list[bool] = []
     unclosed: list[int] = []
 
     def set_aside(row: Any) -> str:
         if row.text.strip(' \t\r\n"\x1a' + separator):
             ragged.append(row.number)
             widths.append(row.actual_columns)
+            totals.append(bool(re.match(TOTAL, row.text[:100].replace(separator, " "))))
             if re.search(r"[\r\n].", row.text):
                 unclosed.append(row.number)
         else:
@@ -122,7 +124,15 @@ def parse_rows(
     if ragged:
         wrong = numbers[aside[len(blank) :] - 1]
         audit.drop("wrong number of fields", wrong)
-        audit.blame(wrong, f"it has {widths[0]} field{'s' * (widths[0] != 1)} where others have {width}.")
+        # What follows the last row, and is shorter, is a footer.
+        short = np.array(widths) < width
+        after = wrong > rows.max(initial=0)
+        ordinary = short & (np.array(totals) | after & (after.sum() <= FOOTER_ROWS))
+        for some, kind in ((ordinary, True), (~ordinary, False)):
+            fields = widths[int(some.argmax())]
+            audit.blame(
+                wrong[some], f"it has {fields} field{'s' * (fields != 1)} where others have {width}.", kind
+            )
     return cells, rows
 
 

@@ -34,7 +34,14 @@ def place_positions(
     named, order = taken(rows, ~nameless), np.flatnonzero(nameless)
     rows = taken(rows, order[time_order(rows["time"][order])])
     if "accuracy" in rows:
-        rows = audit.drop(rows, VAGUE, rows["accuracy"] > 1000 * LEFT_KM)
+        vague = rows["accuracy"] > 1000 * LEFT_KM
+        rows = audit.drop(rows, VAGUE, vague)
+        if vague.mean() > 0.5:
+            audit.notes.append(
+                f"Most positions are vague. To use them anyway, pass {naming({'accuracy': ''})}."
+            )
+        if vague.all():
+            return named, Pending.empty()
     untold = rows["kind"] == UNTOLD
     rows["kind"] = np.where(_fixes(rows, options, audit), FIX, VISIT)
     fixes, changed = int((rows["kind"] == FIX).sum()), Pending.empty()
