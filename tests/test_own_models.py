@@ -201,3 +201,30 @@ def test_a_missing_answer_is_a_miss(lists, caplog):
 def test_bad_lists_are_refused(lists, change, message):
     with pytest.raises(NextplaceError, match=message):
         nextplace.evaluate(TINY, [], answers={"mine": change(lists)})
+
+
+NUMBERED = TINY.assign(user=111, place=TINY.place.str[1:].astype(int))
+
+
+def test_a_class_gets_integer_ids_as_integers():
+    class Joins:
+        def fit(self, checkins):
+            assert len(checkins.merge(NUMBERED[["user", "place"]].drop_duplicates())) == len(checkins)
+
+        observe = fit
+
+        def predict(self, question):
+            self.fit(question.history)
+            assert type(question.user) is int and question.user == 111
+            assert question.places[:3] == [0, 1, 2] and question.candidates in ([1, 3], [0, 1, 2])
+            return question.history.place[question.history.place.isin([2, 1])]
+
+    split = make_split(NUMBERED, "chronological", {})
+    sampled = replace(split, candidates=np.array([[3, 1, -1], [2, 0, 1]]))
+    assert list(backtest_custom(Joins(), [sampled], seed=0)[0].rank) == [1, 2]
+
+
+def test_numbers_by_integer_place_are_not_taken_for_ids():
+    assert ranks(nextplace.evaluate(NUMBERED, saying(pd.Series({1: 0.2, 2: 0.7}))), "Mine") == [2, 1]
+    with pytest.raises(NextplaceError, match="If these are scores"):
+        nextplace.evaluate(NUMBERED, saying(NUMBERED.place.value_counts()))

@@ -33,7 +33,8 @@ BATCH = 256
 class Question:
     """Where does this user go next? `evaluate` hands one to the `predict` of a model of your own.
 
-    It holds copies, with no way back to the rest of the log. Ids are text.
+    It holds copies, with no way back to the rest of the log. Ids are integers if they came in an integer
+    column, and otherwise text.
 
     Attributes:
         user: The user's id.
@@ -52,10 +53,10 @@ class Question:
         'Recent'
     """
 
-    user: str
-    places: list[str]
+    user: Any
+    places: list[Any]
     at: datetime | None
-    candidates: list[str] | None
+    candidates: list[Any] | None
     as_of: datetime
     _columns: dict[str, Any] = field(repr=False)
 
@@ -119,8 +120,8 @@ def _questions(splits: Sequence[Split], observe: Any) -> Iterator[tuple[int, int
         clock = timezone(timedelta(minutes=int(queries.offset[case])))
         at = datetime.fromtimestamp(int(queries.at[case]), clock) if split.time_known else None
         now = datetime.fromtimestamp(int(queries.now[case]), clock)
-        places = columns["place"].tolist()
-        yield which, case, Question(log.users[user], places, at, split.candidate_ids(case), now, columns)
+        (who,), places = log.user_ids(queries.user[case : case + 1]).tolist(), columns["place"].tolist()
+        yield which, case, Question(who, places, at, split.candidate_ids(case), now, columns)
 
 
 def _columns(split: Split, rows: Ints) -> dict[str, Any]:
@@ -130,8 +131,8 @@ def _columns(split: Split, rows: Ints) -> dict[str, Any]:
     known = places.category[place] != UNKNOWN
     category[known] = places.categories[places.category[place[known]]]
     return {
-        "user": log.users[log.user_code[rows]],
-        "place": places.ids[place],
+        "user": log.user_ids(log.user_code[rows]),
+        "place": log.place_ids(place),
         "time": log.time[rows],
         "lat": places.lat[place],
         "lon": places.lon[place],
@@ -144,9 +145,15 @@ def _table(columns: dict[str, Any]) -> pd.DataFrame:
     return pd.DataFrame(columns | {"time": pd.DatetimeIndex(columns["time"].astype("M8[s]"), tz="UTC")})
 
 
+def _is_numbers_by_place(answer: "pd.Series[Any]") -> bool:
+    """Integers are ids, best first, unless the index is plainly places, as after `value_counts`."""
+    by_place = answer.index.dtype.kind == "O" or answer.index.name == "place"
+    return answer.dtype.kind == "f" or (answer.dtype.kind in "iu" and by_place)
+
+
 def _entries(answer: Any) -> list[tuple[str, float]]:
-    if isinstance(answer, pd.Series) and answer.dtype.kind in "fiu" and answer.index.dtype.kind == "O":
-        answer = answer.to_dict()  # numbers by place, which would otherwise pass for ids
+    if isinstance(answer, pd.Series) and _is_numbers_by_place(answer):
+        answer = answer.to_dict()
     if isinstance(answer, Mapping):
         entries = sorted(answer.items(), key=lambda entry: -entry[1])
     elif isinstance(answer, Iterable) and not isinstance(answer, str | set | frozenset | pd.DataFrame):

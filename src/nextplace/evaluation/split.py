@@ -133,12 +133,12 @@ class Split:
         removed = {**self.removed, "would be a case, but is not a first visit": int((~first).sum())}
         return self.only(first, removed=removed, new_only=True)
 
-    def candidate_ids(self, case: int) -> list[str] | None:
+    def candidate_ids(self, case: int) -> list[Any] | None:
         """The places that a case ranks, in an order that says nothing of which is the answer."""
         if self.candidates is None:
             return None
         codes = self.candidates[case]
-        return sorted(self.checkins.places.ids[codes[codes != UNKNOWN]])
+        return sorted(self.checkins.place_ids(codes[codes != UNKNOWN]).tolist(), key=str)
 
     @cached_property
     def kinds(self) -> Ints:
