@@ -2,6 +2,8 @@
 
 import json
 import sys
+from contextvars import copy_context
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ from typer.testing import CliRunner
 import nextplace
 from nextplace import NextplaceError
 from nextplace.cli import app
+from nextplace.errors import in_command
 from nextplace.models import COUNTING, MODELS
 from nextplace.models.counting import Markov, MarkovSettings
 
@@ -34,6 +37,16 @@ def test_evaluate_prints_and_writes_what_the_library_finds(visits, tmp_path):
     assert list(pd.read_csv("cases.csv").predicted) == list(expected.cases().predicted)
     for text in (run(*task), (tmp_path / "t.md").read_text(), (tmp_path / "r.html").read_text("utf-8")):
         assert printed["fingerprint"] in text and f"{printed['results']['markov']['mrr']:.4f}" in text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems may refuse such a file name")
+def test_answers_and_their_file_may_have_a_name_that_is_not_utf8(visits):
+    cases = nextplace.export_cases(visits, "exported")[["fingerprint", "case"]]
+    name = "caf\udce9"
+    Path(f"{name}.parquet").write_bytes(cases.assign(rank=1, place=list(LOG.place[240:])).to_parquet())
+    run("evaluate", visits, "--answers", f"{name}={name}.parquet", "--table", "t.csv")
+    table = pd.read_csv("t.csv", index_col="model")
+    assert table.mrr["caf\\udce9"] == table.mrr.max() > 0.9
 
 
 def test_a_failed_model_exits_1_after_the_other_results(visits, monkeypatch):
@@ -73,7 +86,9 @@ def test_cases_go_out_and_lists_come_in(visits):
 
 def test_tune_resumes_and_prints_options_that_evaluate_takes(visits, monkeypatch):
     monkeypatch.setattr(MarkovSettings, "SEARCH", {"session_gap_hours": (0.5, 48.0)}, raising=False)
-    options = run("tune", visits, "--model", "markov", "--trials", 3).splitlines()[-1].split()
+    command = copy_context()
+    command.run(in_command.set, True)
+    options = command.run(run, "tune", visits, "--model", "markov", "--trials", 3).splitlines()[-1].split()
     study = json.loads(run("tune", visits, "--model", "markov", "--trials", 1, "--json"))
     assert len(study["trials"]) == 3
     results = json.loads(run("evaluate", visits, *options, "--validation", "--json"))["results"]

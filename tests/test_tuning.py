@@ -10,6 +10,7 @@ import nextplace
 from nextplace import NextplaceError
 from nextplace.experiments.tuning import search
 from nextplace.experiments.tuning.space import propose, search_space
+from nextplace.experiments.tuning.study import save_study
 from nextplace.models import MODELS, model_type
 from nextplace.models.counting import MarkovSettings
 
@@ -33,7 +34,7 @@ def test_the_defaults_come_first_and_the_best_score_can_be_repeated(tune):
     assert study.best.score == max(trial.score for trial in study.trials) > min(t.score for t in study.trials)
     again = nextplace.evaluate(LOG, "markov", settings=study.settings, validation=True)
     assert again.to_frame()["acc@5"]["markov"] == study.best.score
-    assert f"--set session_gap_hours={study.settings['session_gap_hours']}" in str(study)
+    assert str(study).endswith(f"'markov', settings={study.settings!r}") and "--" not in str(study)
 
 
 def test_the_test_part_has_no_say(tune):
@@ -72,7 +73,7 @@ def test_another_search_is_not_resumed(tune, tmp_path, change, message):
 
 
 def test_a_study_from_an_earlier_release_is_refused_as_such(tune, tmp_path):
-    tune(trials=1).model_copy(update={"version": 1, "data": "0"}).save(tmp_path / "study.json")
+    save_study(tune(trials=1).model_copy(update={"version": 1, "data": "0"}), tmp_path / "study.json")
     with pytest.raises(NextplaceError, match="an earlier release"):
         tune(study=tmp_path / "study.json")
 

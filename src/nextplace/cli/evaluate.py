@@ -65,6 +65,7 @@ def evaluate(
     from nextplace.report import check_report_path, write_report
     from nextplace.util.progress import notice
     from nextplace.util.tables import check_export_path
+    from nextplace.util.terminal import printable
     from nextplace.util.writing import check_table_path, write_table
 
     task: dict[str, Any] = {"test_from": test_from, "time_known": time_known, "new_only": new_only}
@@ -79,7 +80,7 @@ def evaluate(
         notice(f"Wrote {len(exported):,} cases, fingerprint {exported.fingerprint[0]}, to {export_cases}.")
         return
 
-    lists = {name: Path(path) for name, path in pairs(answers, "--answers").items()}
+    lists = {printable(name): Path(path) for name, path in pairs(answers, "--answers").items()}
     names = [name.strip() for given in model or () for name in given.split(",") if name.strip()]
     names = [each for name in names for each in (MODELS if name == "all" else [name])]
     outputs = [cases and check_table_path(cases), report and check_report_path(report)]

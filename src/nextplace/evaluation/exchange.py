@@ -1,5 +1,6 @@
 """Cases out and ranked lists in, for a model that runs elsewhere."""
 
+import io
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -126,7 +127,8 @@ def import_answers(source: Any, split: Split) -> Outcome:
 def _read(path: Path) -> pd.DataFrame:
     try:
         if path.suffix.lower() == ".parquet":
-            return pd.read_parquet(path)
+            # Arrow refuses a file's name unless it is UTF-8.
+            return pd.read_parquet(path if path.is_dir() else io.BytesIO(path.read_bytes()))
         lists = pd.read_csv(path, dtype={"fingerprint": str, "place": str}, keep_default_na=False)
     except ValueError as error:
         raise NextplaceError(f"Cannot read {path} as CSV or Parquet: {error}") from error

@@ -14,7 +14,7 @@ from nextplace.evaluation.preparation import PROTOCOL, make_split, route
 from nextplace.evaluation.pretraining import precaution
 from nextplace.evaluation.split import Split
 from nextplace.experiments.tuning.space import propose, search_space
-from nextplace.experiments.tuning.study import Study, Trial
+from nextplace.experiments.tuning.study import Study, Trial, resume_study, save_study
 from nextplace.models import create, model_type
 from nextplace.models.metrics import METRICS, means
 from nextplace.util.jobs import Failure, map_jobs
@@ -99,7 +99,7 @@ def tune(
         space={key: repr(values) for key, values in space.items()},
     )
     if study is not None:
-        found = found.resumed_from(Path(study))
+        found = resume_study(found, Path(study))
         if found.trials:
             notice(f"Resuming {study} after trial {len(found.trials) - 1}.")
 
@@ -115,7 +115,7 @@ def tune(
         for (number, proposal), result in zip(proposals.items(), results, strict=True):
             found.trials.append(_recorded(Trial(number=number, settings=proposal), result, metric))
             if study is not None:
-                found.save(Path(study))
+                save_study(found, Path(study))
             if monotonic() >= deadline:
                 break
     return found
