@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import re
 import subprocess
 import sys
 from importlib import import_module
@@ -31,16 +32,40 @@ def test_the_examples_run(module, tmp_path, monkeypatch):
     assert runner.tries and not runner.failures, "".join(report)
 
 
-@pytest.mark.parametrize("name", [*nextplace.__all__, "cities.cut"])
-def test_everything_public_has_an_example_and_describes_its_parameters(name):
-    found = attrgetter(name)(nextplace)
-    members = vars(found) if inspect.isclass(found) else {}
-    methods = [getattr(found, each) for each in members if not each.startswith("_")]
-    for each in [found, *filter(lambda each: inspect.isfunction(each) or inspect.ismethod(each), methods)]:
-        text = inspect.getdoc(each) or ""
-        assert ">>> " in text, f"{each.__qualname__} has no example"
-        if not inspect.isclass(each) and set(inspect.signature(each).parameters) - {"self"}:
-            assert "Args:" in text, f"{each.__qualname__} does not describe its parameters"
+def public():
+    """Each public name, each class of the package's that one returns, and those classes' methods."""
+    found = {}
+    waiting = [attrgetter(name)(nextplace) for name in [*nextplace.__all__, "cities.cut"]]
+    for each in waiting:
+        if found.setdefault(each.__qualname__, each) is not each:
+            continue
+        if inspect.isclass(each):
+            members = [getattr(each, name) for name in vars(each) if not name.startswith("_")]
+            waiting += [member for member in members if inspect.isroutine(member) and is_ours(member)]
+        elif is_ours(result := inspect.signature(each).return_annotation) and result not in waiting:
+            waiting.append(result)
+    return found
+
+
+def is_ours(thing):
+    return getattr(thing, "__module__", "").startswith("nextplace")
+
+
+PUBLIC = public()
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_everything_public_has_an_example_and_describes_its_parameters_and_result(name):
+    text = inspect.getdoc(PUBLIC[name]) or ""
+    if inspect.isclass(PUBLIC[name]):  # a result's example may be that of the function that returns it
+        assert PUBLIC[name].__dict__["__doc__"] and (">>> " in text or name not in nextplace.__all__)
+    else:
+        assert ">>> " in text
+        signature = inspect.signature(PUBLIC[name])
+        arguments = text.partition("Args:")[2].partition("\n\n")[0]
+        entries = re.findall(r"^    ([\w*][\w*, ]*):", arguments, re.MULTILINE)
+        assert set(signature.parameters) - {"self"} == set(re.findall(r"\w+", " ".join(entries)))
+        assert signature.return_annotation in (None, "None") or re.search("Returns:|Yields:", text)
 
 
 def test_predict_all_shows_the_options_of_predict():

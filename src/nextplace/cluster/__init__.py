@@ -15,6 +15,9 @@ def on_ray(address: str | None, device: str = "auto") -> Iterator[None]:
             nothing, so that one program can serve both ways.
         device: Where the cluster has GPUs, each job gets one, unless this is "cpu".
 
+    Returns:
+        A context manager. A local cluster ends with its block.
+
     Example:
         >>> import nextplace
         >>> log = nextplace.simulate(users=5, places=20, checkins=200)

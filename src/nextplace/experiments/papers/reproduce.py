@@ -29,16 +29,51 @@ from nextplace.util.terminal import printable
 
 @dataclass(repr=False)
 class Reproduction:
-    """Print it, or take its tables."""
+    """What `reproduce` found. Print it, or take its tables.
+
+    Attributes:
+        failures: A line for each fit or data set that failed. The tables hold the rest.
+
+    Example:
+        >>> import nextplace
+        >>> city = nextplace.simulate(users=10, places=30, checkins=1000)
+        >>> result = nextplace.reproduce("mactp", {"c": city}, only=["comparison"], models=["markov"])
+        >>> result.failures
+        []
+    """
 
     plan: Plan
     data_sets: list[DataSet] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
     def tables(self) -> list[tables.ResultTable]:
+        """The paper's tables, as measured here.
+
+        Returns:
+            Each table's `title`, `frame` and `note`.
+
+        Example:
+            >>> import nextplace
+            >>> city = nextplace.simulate(users=10, places=30, checkins=1000)
+            >>> result = nextplace.reproduce("mactp", {"c": city}, only=["comparison"], models=["markov"])
+            >>> list(result.tables()[1].frame.index)
+            ['markov', 'favourites']
+        """
         return tables.every_table(self.plan, self.data_sets)
 
     def to_markdown(self) -> str:
+        """All the tables as one document.
+
+        Returns:
+            Markdown, with a heading for each table.
+
+        Example:
+            >>> import nextplace
+            >>> city = nextplace.simulate(users=10, places=30, checkins=1000)
+            >>> result = nextplace.reproduce("mactp", {"c": city}, only=["comparison"], models=["markov"])
+            >>> "| markov" in result.to_markdown()
+            True
+        """
         parts = [f"## {title}\n\n{as_markdown(frame, note)}" for title, frame, note in self.tables()]
         return "\n".join([f"# {self.plan.title}\n", *parts])
 
