@@ -31,7 +31,8 @@ BOTH = {"user", "place"}
         (FRAME.to_json(orient="records").encode(), {}, set()),
         (FRAME.astype({"user": float}), {}, {"place"}),
         (FRAME.assign(user=[7, "8"]).to_dict("records"), {}, {"place"}),
-        (FRAME.assign(user=[7, 2**63]), {}, {"place"}),
+        (FRAME.assign(user=[7, 2**63]), {}, BOTH),
+        (FRAME.assign(user=[7, 2**63]).to_dict("records"), {}, BOTH),
         ([FRAME, FRAME.assign(place="x")], {}, {"user"}),
         (FRAME, {"friends": [(7, 9)], "places": [{"place": 3}]}, BOTH),
         (FRAME, {"friends": [(7, "x")]}, {"place"}),
@@ -39,7 +40,7 @@ BOTH = {"user", "place"}
         (FRAME.drop(columns="place").assign(lat=50.1, lon=8.6), {}, {"user"}),
         (FRAME, {"columns": {"user": ""}}, {"place"}),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_ids_are_integers_if_all_came_in_integer_columns(source, options, kinds):
     source = io.BytesIO(source) if isinstance(source, bytes) else source

@@ -15,7 +15,9 @@ from nextplace.util.arrays import UNKNOWN, Bools, Floats, Ints
 Cells = Any
 """The cells of one column: an Arrow array, chunked or not."""
 
+TEXT_TYPES = (pa.string(), pa.large_string())
 _EMPTY = pa.scalar("")
+_FEW_CELLS = 16  # so few are tidied before Arrow could compile a pattern
 _NO_VALUE = frozenset(["\\N", "#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!"])
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 NO_NUMBER = r"(?i)^(|nan|n/?a|<na>|null|none|nil|unknown|-|\?)$"
@@ -55,6 +57,8 @@ def texts(column: Cells) -> Cells:
     if pa.types.is_integer(kind):
         return column.cast(pa.string()).fill_null(_EMPTY)
     column = column if kind == pa.string() else column.cast(pa.string())
+    if len(column) <= _FEW_CELLS:
+        return pa.array(list(map(as_id, column.to_pylist())), pa.string())
     return rewritten(column.fill_null(_EMPTY) if column.null_count else column, r"[^ -~]|^[ #\\]| $", as_id)
 
 

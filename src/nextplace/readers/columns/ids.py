@@ -15,8 +15,7 @@ from nextplace.readers.values import Cells, matches
 
 def restored_ids(ids: Cells, role: str, from_text: bool) -> Cells:
     """Undo what treating ids as numbers did to them, or refuse if digits are lost."""
-    suspect = matches(ids, r"^-?\d+\.0+$|^\d(\.\d+)?E\+\d\d$")
-    if not suspect.any():
+    if not pc.any(pc.match_substring(ids, ".")).as_py():
         return ids
     rounded = matches(ids, r"^\d\.\d+E\+\d\d$")
     if rounded.any():

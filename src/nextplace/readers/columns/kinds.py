@@ -19,6 +19,8 @@ def by_kind(
 ) -> dict[str, list[RawTable]]:
     """The tables that hold "visits", "places" and "friends". A folder's other tables are passed over."""
     found: dict[str, list[RawTable]] = {"visits": [], "places": [], "friends": [], "other": []}
+    if len(tables) == 1 and not place_lists and options.layout is None:
+        return found | {"visits": list(tables)}
     kinds = [_holds(table, options) for table in tables]
     widths = {len(table.names) for table, kind in zip(tables, kinds, strict=True) if kind == "visits"}
     if not widths:  # let the likeliest say what it lacks

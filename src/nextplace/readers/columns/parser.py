@@ -15,14 +15,14 @@ from nextplace.readers.formats.table import RawTable
 from nextplace.readers.limits import FIELD_BYTES
 from nextplace.readers.roles import assign, listing, naming
 from nextplace.readers.rows import Rows, taken
-from nextplace.readers.values import Cells
+from nextplace.readers.values import TEXT_TYPES, Cells
 from nextplace.util.arrays import Bools, Ints
 from nextplace.util.terminal import printable
 
 Advice = str | Callable[[str], str]
 """The cure for an unreadable cell, or how to find it from the cell."""
 
-_NOTHING = rf"{values.NO_NUMBER}|^(nat|0|0000-00-00.*)$"  # what programs write where they have no value
+_NOTHING = rf"{values.NO_NUMBER}|^(nat|0|-+|0000-00-00.*)$"  # what programs write where they have no value
 
 
 class ColumnParser:
@@ -51,7 +51,7 @@ class ColumnParser:
             raise self.audit.error(f"the {role} should be text or a number.", row)
         if pa.types.is_dictionary(column.type):
             column = column.cast(column.type.value_type)
-        if column.nbytes > FIELD_BYTES and column.type in (pa.string(), pa.large_string()):
+        if column.type in TEXT_TYPES and column.get_total_buffer_size() > FIELD_BYTES:
             long = np.asarray(pc.binary_length(column)) > FIELD_BYTES
             if long.any():
                 message = f"the {role} is longer than {FIELD_BYTES:,} bytes, which is the limit."
@@ -118,12 +118,7 @@ class ColumnParser:
         return rows
 
     def _holds_integers(self, role: str) -> bool:
-        if role not in self or self.table.from_text:
-            return False
-        column = self[role]
-        if column.type == pa.uint64():
-            return bool((pc.max(column).as_py() or 0) < 2**63)
-        return bool(pa.types.is_integer(column.type))
+        return role in self and not self.table.from_text and pa.types.is_integer(self[role].type)
 
     def blame(self, role: str, which: Bools, advice: Advice, cells: Cells = None) -> None:
         """Count rows towards the limit on faults."""
@@ -134,10 +129,9 @@ class ColumnParser:
         name = self.audit.columns.get(role, self.audit.columns.get("date"))
         column = f" in the column {shown(name)}" * (name != role)
         other = f" If that is the wrong column, pass {self.naming({role: 'NAME'})}." * (name != role)
-        is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
         empty = (
             values.matches(values.texts(cells), _NOTHING)
-            if is_text
+            if cells.type in TEXT_TYPES
             else np.asarray(cells.is_null(nan_is_null=True))
         )
         total = ~empty & self._totals(rows)
@@ -153,8 +147,11 @@ class ColumnParser:
         """Which of these faulty rows sum up the others."""
         found = np.zeros(len(rows), bool)
         for column in self.table.cells:
-            if column.type in (pa.string(), pa.large_string()):
+            if column.type in TEXT_TYPES:
                 found |= values.matches(column.take(rows).fill_null(""), TOTAL)
+        # In any language: the last row, with a count where the others have a time.
+        if rows[-1] == len(self.good) - 1 and "time" in self:
+            found[-1] |= values.matches(values.texts(self["time"][-1:]), r"^\d{1,8}([.,]\d+)?$")[0]
         return found
 
     def _drop_padding(self, suspect: Bools) -> None:

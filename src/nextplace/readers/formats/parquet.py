@@ -6,8 +6,7 @@ import pyarrow.compute as pc
 from nextplace.readers.audit import TableAudit
 from nextplace.readers.formats.files import InputFile, refusing_damage
 from nextplace.readers.formats.table import RawTable, from_arrow
-
-_TEXT_TYPES = (pa.string(), pa.large_string())
+from nextplace.readers.values import TEXT_TYPES
 
 
 def read_parquet(file: InputFile) -> RawTable:
@@ -18,7 +17,7 @@ def read_parquet(file: InputFile) -> RawTable:
         sizes = [about.row_group(group).total_byte_size for group in range(about.num_row_groups)]
         file.budget.spend(max(sum(sizes), about.num_rows * about.num_columns))
         # A text that is stored once may stand for millions of copies, so count them before making any.
-        texts = [field.name for field in about.schema.to_arrow_schema() if field.type in _TEXT_TYPES]
+        texts = [field.name for field in about.schema.to_arrow_schema() if field.type in TEXT_TYPES]
         table = pq.ParquetFile(pa.BufferReader(file.data), read_dictionary=texts).read()
         table.validate(full=True)
         for chunk in (chunk for name in texts for chunk in table[name].chunks):

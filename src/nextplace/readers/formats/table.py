@@ -103,6 +103,7 @@ def check_width(width: int, audit: TableAudit) -> None:
 def _as_cells(values: list[Any], kinds: set[type]) -> Cells:
     """Integers stay integers, since ids are given back in the type that they came in."""
     if kinds and all(kind is int or issubclass(kind, np.integer) for kind in kinds):
-        with suppress(OverflowError, pa.ArrowException):
-            return pa.array(values, pa.int64())
+        for integer in (pa.int64(), pa.uint64()):
+            with suppress(OverflowError, pa.ArrowException):
+                return pa.array(values, integer)
     return pa.array(list(map(as_text, values)), pa.string())

@@ -6,10 +6,10 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 from tzfpy import get_tz
 
-from nextplace.data.places import is_position
+from nextplace.data.places import is_position, numbered
 from nextplace.errors import NextplaceError
 from nextplace.readers.audit import shown
 from nextplace.readers.times.parsing import offset_minutes
@@ -53,7 +53,7 @@ def zones_at(lat: Floats, lon: Floats) -> tuple[Ints, list[tzinfo]]:
     """For each real position a code, and the zones that the codes stand for."""
     north = np.rint((lat + 90) * _STEPS_PER_DEGREE).astype(np.int64)
     east = np.rint((lon + 180) * _STEPS_PER_DEGREE).astype(np.int64)
-    cell, cells = pd.factorize(north << 32 | east)
+    cell, cells = _distinct(north << 32 | east)
     lons, lats = (cells & 0xFFFFFFFF) / _STEPS_PER_DEGREE - 180, (cells >> 32) / _STEPS_PER_DEGREE - 90
     codes: dict[str, int] = {}
     code = [codes.setdefault(name, len(codes)) for name in map(get_tz, lons, lats)]
@@ -72,7 +72,7 @@ def zone_offsets(seconds: Ints, zoned: Bools, zone: Ints, zones: Sequence[tzinfo
         return round((local.utcoffset() or timedelta()).total_seconds() / 60)
 
     def at(steps: Ints, step: int, kind: Ints, *within: int) -> list[Ints]:
-        which, keys = pd.factorize(steps << 20 | kind)
+        which, keys = _distinct(steps << 20 | kind)
         pairs = list(zip((keys >> 20).tolist(), (keys & 0xFFFFF).tolist(), strict=True))
         return [np.array([offset(n * step + late, k) for n, k in pairs], np.int16)[which] for late in within]
 
@@ -83,3 +83,9 @@ def zone_offsets(seconds: Ints, zoned: Bools, zone: Ints, zones: Sequence[tzinfo
     if changing.any():
         minutes[changing] = at(seconds[changing] // 60, 60, kind[changing], 0)[0]
     return minutes
+
+
+def _distinct(keys: Ints) -> tuple[Ints, Ints]:
+    """Each key's code, and the keys that the codes stand for. On a few rows, Arrow is quicker than pandas."""
+    code, distinct = numbered(pa.array(keys))
+    return code, np.asarray(distinct)
