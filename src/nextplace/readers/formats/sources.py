@@ -5,12 +5,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-from nextplace.errors import spelled
 from nextplace.readers import layouts
 from nextplace.readers.audit import NotATableError
 from nextplace.readers.formats import tracks
 from nextplace.readers.formats.delimited import read_delimited
-from nextplace.readers.formats.encoding import as_utf8
+from nextplace.readers.formats.encoding import as_utf8, guess_note
 from nextplace.readers.formats.files import Folder, InputFile, opened
 from nextplace.readers.formats.folders import tables_in_folder
 from nextplace.readers.formats.header import Expected
@@ -76,7 +75,6 @@ def _tables(file: InputFile, expected: Expected) -> list[RawTable]:
     else:
         tables = [read_delimited(text, file.name, expected)]
     tables[0].audit.format += f", {encoding}"
-    if not expected.encoding and not encoding.startswith("utf") and encoding != "cp1252":
-        option = spelled("encoding=", "--encoding")
-        tables[0].audit.notes.append(f"Its text was read as {encoding}. If names look wrong, pass {option}.")
+    if not expected.encoding and not encoding.startswith("utf"):
+        tables[0].audit.notes.append(guess_note(text, encoding))
     return tables
