@@ -91,6 +91,46 @@ def test_an_odd_row_is_counted(file, kept):
     assert (len(checkins), sum(checkins.dropped.values())) == (kept, 1)
 
 
+@pytest.mark.parametrize("last", ["All,4,12", "Celkem,4,12", "Average,3,4.5", "u1,p1,--"])
+def test_a_total_in_any_words_is_counted(last):
+    rows = (FILES / "with_a_total_row.csv").read_text().splitlines()[:-1]
+    checkins = read("\n".join([*rows, last]))
+    assert (len(checkins), sum(checkins.dropped.values())) == (12, 1)
+
+
+def northward(*steps):
+    """Rows with only a position, from pairs of minutes and km."""
+    return [
+        {"user": "u", "time": 1_715_000_400 + 60 * minutes, "lat": 50 + km / 111.2, "lon": 8.6}
+        for minutes, km in steps
+    ]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [(0, 0), (4, 0.6)],
+        [(0, 0), (3, 0.4), (6, 0.8), (9, 1.5), (400, 5)],
+        [(1440 * day + 30 * stop, 2 * stop) for day in range(3) for stop in range(4)],
+    ],
+)
+def test_a_few_checkins_in_a_row_are_no_track(steps):
+    assert len(nextplace.read(northward(*steps))) == len(steps)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [(2 * step, 2 * step) for step in range(3)],  # a short ride
+        [(15 * step, step) for step in range(8)],  # a long walk
+        [(0, 0), (3, 0), (6, 0), (9, 0), (10, 1)],  # gone by the tenth minute
+    ],
+)
+def test_people_in_motion_get_no_visit(steps):
+    with pytest.raises(NextplaceError, match=r"read as a GPS track .* stays: 0"):
+        nextplace.read(northward(*steps))
+
+
 @pytest.mark.parametrize("history", [FILES / "history_ids_only.csv", ["p1", "p2"], [7, 8]])
 def test_a_history_needs_times(history):
     with pytest.raises(NextplaceError, match="A history needs the time of each visit"):
@@ -179,6 +219,26 @@ def test_text_that_begins_late(encoding):
     assert read(text.encode(encoding)).place[-1] == "渋谷のカフェ"
 
 
+@pytest.mark.parametrize(
+    "names",
+    ["Città à Roma", "Caffè \u2013 Sud|Università \u2013 Nord", "Numèè|Bélarus|Crème|Hôtel de Ville|Lycée"],
+)
+def test_a_few_odd_names_do_not_make_western_text_cyrillic(names):
+    rows = "".join(f"u,{name},2024-05-06 08:00\n" for name in names.split("|"))
+    assert read(f"user,place,time\n{rows}".encode("cp1252")).place.tolist() == names.split("|")
+
+
+def test_utf8_among_western_text_is_refused():
+    western = "user,place,time\nu,Größe,2024-05-06\nu,Füße,2024-05-06\n".encode("cp1252")
+    with pytest.raises(NextplaceError, match="looks like UTF-8"):
+        read(western + "u,Café,2024-05-07\n".encode())
+
+
+def test_a_guessed_encoding_is_shown_at_work(caplog):
+    read("user,place,time\nu,Wrocław,2024-05-06 08:00\n".encode("cp1250"))
+    assert "read as cp1252, as in 'Wroc³aw'. If that looks wrong, pass encoding=" in caplog.text
+
+
 def test_the_encoding_is_told_and_can_be_given():
     assert "gb18030" in str(nextplace.inspect(FILES / "places_in_gbk.csv"))
     text = "user,place,time\nu,Łódź,2024-05-06 08:00\n"
@@ -209,6 +269,26 @@ def test_a_column_that_may_name_the_place_is_asked_about(name):
         read(text)
     assert len(read(text, columns={"place": name}).places) == 2
     assert nextplace.inspect(io.StringIO(text), columns={"place": ""}).files[0].ignored == [name]
+
+
+@pytest.mark.parametrize("name", ["school_id", "Airport Code", "accessPointId", "venue_name", "store_name"])
+def test_such_a_column_is_asked_about_though_no_place_comes_twice(name):
+    with pytest.raises(NextplaceError, match=f"the column '{name}' seems to name the place"):
+        read(STATIONS.replace("station_id", name).replace("north", "west", 1))
+
+
+@pytest.mark.parametrize("name", ["bahnhof_id", "站点"])
+def test_an_unknown_column_that_comes_again_near_its_position_is_asked_about(name):
+    with pytest.raises(NextplaceError, match="seems to name the place"):
+        read(STATIONS.replace("station_id", name).replace("50.1000", "50.1001", 1))
+
+
+def test_the_ids_of_trips_and_phones_name_no_place():
+    rows = pd.read_csv(FILES / "track_every_15_minutes.csv")
+    trips = rows.assign(trip_id=(rows.lat.diff() != 0).cumsum(), lat=rows.lat + rows.index * 1e-6)
+    assert len(nextplace.read(trips)) == 2
+    phones = pd.concat([rows[:4].assign(user=user, phone_id=user) for user in "ab"]).sort_values("time")
+    assert len(nextplace.read(phones)) == 2
 
 
 def test_a_stations_other_columns_go_with_it():
@@ -268,6 +348,28 @@ def test_remembered_numbers_do_not_hold_for_a_file_with_a_header():
 def test_a_number_that_may_be_something_else_is_no_date(numbers):
     with pytest.raises(NextplaceError, match="A bare number"):
         nextplace.read([VISIT | {"time": number} for number in numbers])
+
+
+@pytest.mark.parametrize(
+    ("name", "numbers"),
+    [
+        ("date", [21600, 23040]),  # minutes since the start
+        ("datetime", [36000, 45000]),
+        ("day", [36000, 45000]),
+        ("time", [36000.5, 50000.25]),  # seconds of a day
+        ("time", [400_000_000, 604_000_000]),  # milliseconds of a week
+        ("timestamp", [736_700_000, 736_710_000]),  # Apple's seconds since 2001
+        ("time", [638_505_936 * 10**9]),  # .NET's ticks
+    ],
+)
+def test_counts_from_another_start_are_refused(name, numbers):
+    with pytest.raises(NextplaceError, match=r"A bare number|may not count from 1970"):
+        nextplace.read([{"user": "u", "place": "p", name: number} for number in numbers])
+
+
+@pytest.mark.parametrize("time", [{"epoch": 883_612_800}, {"time": 19980101000000}, {"time": 1998010100}])
+def test_the_last_century_can_still_be_written_in_digits(time):
+    assert nextplace.read([{"user": "u", "place": "p", **time}]).time.tolist() == [883_612_800]
 
 
 def test_whole_day_numbers_are_dates_in_a_column_of_dates():
@@ -347,6 +449,32 @@ def test_the_loggers_folders_name_the_users(tmp_path):
     ]
     for document in (messages, {"count": 11, "data": messages}):
         assert read(json.dumps(document)).user.tolist() == ["cy"] * 2
+
+
+@pytest.mark.parametrize("end", ["\r", "\r\n"])
+@pytest.mark.parametrize(
+    "file", ["two_stays.rec", "two_stays.gpx", "geolife/Data/901/Trajectory/20240506070000.plt"]
+)
+def test_a_loggers_line_ends_and_the_callers_zone_change_nothing(file, end):
+    text = end * (not file.endswith("plt")) + (FILES / file).read_text().replace("\n", end)
+    assert clocks(read(text, timezone="Asia/Shanghai")) == "07:10 07:25"
+
+
+GPX = (FILES / "two_stays.gpx").read_text()
+
+
+def test_planned_routes_are_passed_over(caplog):
+    planned = '<trk><trkseg><trkpt lat="1" lon="2"/>' + '<trkpt lat="1" lon="3"/>' * 9 + "</trkseg></trk>"
+    members = {"a.gpx": GPX.replace("<trk>", planned + "<trk>"), "plan.gpx": f"<gpx>{planned}</gpx>"}
+    assert clocks(nextplace.read(zipped(members))) == "07:10 07:25"
+    assert "plan.gpx" in caplog.text
+    assert "(points: 10)" in caplog.text
+
+
+def test_two_peoples_tracks_are_not_read_as_one():
+    assert len(nextplace.read(zipped({"phone.gpx": GPX, "watch.gpx": GPX}))) == 2
+    with pytest.raises(NextplaceError, match=r"ann\.gpx: it is far from .*bo\.gpx at the same time"):
+        nextplace.read(zipped({"ann.gpx": GPX, "bo.gpx": GPX.replace('lat="50.', 'lat="40.')}))
 
 
 def test_gpx_waypoints_are_visits_and_a_broken_file_is_named():

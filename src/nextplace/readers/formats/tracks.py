@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from nextplace.readers.audit import TableAudit
+from nextplace.readers.audit import NotATableError, TableAudit
 from nextplace.readers.formats.delimited import parse_rows
 from nextplace.readers.formats.files import InputFile
 from nextplace.readers.formats.header import Header
@@ -21,7 +22,7 @@ _GEOLIFE = Header(
     (0, 0),
     6,
     ["lat", "lon", "zero", "altitude", "days", "date", "time"],
-    Layout("GeoLife", times="utc", one_person=True, track=True),
+    Layout("GeoLife", one_person=True, track=True),
 )
 _RECORDER_PREFIX = rb"(?<![^\r\n])\d{4}-[-\d]+T[:\d]+Z\t[^\t\r\n]*\t(?=\{)"
 
@@ -32,8 +33,8 @@ def read_track(text: bytes, file: InputFile) -> RawTable | None:
         return _gpx(text, TableAudit(file.name, "GPX"))
     if text.startswith(b"Geolife trajectory"):
         table = _geolife(text, TableAudit(file.name, "text with commas"))
-        return _with_user(table, r"/([^/]+)/Trajectory/[^/]+$", file.path)
-    if re.match(_RECORDER_PREFIX, text):
+        return _with_user(table, r"(?i)/([^/]+)/Trajectory/[^/]+$", file.path)
+    if re.search(_RECORDER_PREFIX + rb'.*"_type"', text[:4096]):
         table = read_lines(re.sub(_RECORDER_PREFIX, b"", text), TableAudit(file.name, "OwnTracks Recorder"))
         return _with_user(table, r"(?:/rec|^)/([^/]+)/[^/]+/\d{4}-\d\d\.rec(?:\.gz)?$", file.path)
     return None
@@ -47,11 +48,17 @@ def _gpx(text: bytes, audit: TableAudit) -> RawTable:
     if b"<!ENTITY" in text:
         raise audit.error("it declares XML entities, which GPX does not use. Export it again.")
     try:
-        gpx = gpxpy.parse(text.decode())
+        gpx = gpxpy.parse(text.lstrip().decode())
     except (GPXException, ValueError, RecursionError) as error:
         raise audit.error(f"it is not valid GPX: {printable(error)[:200]}.") from None
-    fixes: list[Any] = [point for track in gpx.tracks for part in track.segments for point in part.points]
+    segments = [part.points for track in gpx.tracks for part in track.segments]
+    recorded = [points for points in segments if any(point.time for point in points)]
+    fixes: list[Any] = [point for points in recorded for point in points]
     points = fixes or gpx.waypoints
+    if not any(point.time for point in points):
+        raise NotATableError(audit.source, "it has no track point or waypoint with a time")
+    if planned := sum(map(len, segments)) - len(fixes):
+        audit.notes.append(f"Segments with no times are not read (points: {planned:,}).")
     if fixes and gpx.waypoints:
         audit.notes.append("Its waypoints are not read, since it has a track.")
     columns = {
@@ -64,8 +71,9 @@ def _gpx(text: bytes, audit: TableAudit) -> RawTable:
 
 
 def _geolife(text: bytes, audit: TableAudit) -> RawTable:
-    body = b"".join(text.split(b"\n", _GEOLIFE.start)[_GEOLIFE.start :])
+    body = b"".join(text.splitlines(keepends=True)[_GEOLIFE.start :])
     cells, rows = parse_rows(body, _GEOLIFE, ",", False, audit)
+    cells[-1] = pc.binary_join_element_wise(cells[-1], "Z", "")  # so that no option can give it another zone
     return RawTable(audit, list(_GEOLIFE.names), cells, rows, _GEOLIFE.layout, from_text=True)
 
 

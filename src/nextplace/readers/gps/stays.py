@@ -14,9 +14,9 @@ from nextplace.util.compiled import kernel, subroutine
 STAY_SECONDS = 600
 STAY_KM = 0.1
 LEFT_KM = 2 * STAY_KM
+FAST_KM_PER_SECOND = 0.005  # a vehicle
 _SLACK_SECONDS = 120  # how near the fixes on both sides must be for a stay to be timed between them
 _SLOW_KM_PER_SECOND = 0.0005  # a winding walk, as the crow flies
-_FAST_KM_PER_SECOND = 0.005  # a vehicle
 _PARKED_KM = 0.5
 _SMOOTHING_SECONDS = 30
 
@@ -101,14 +101,14 @@ def _confirmed_at(tracks: _Tracks, user: int, now: int, here: Floats, radius: fl
     due: int = tracks.arrived[user] + STAY_SECONDS
     if not tracks.fixes[user] or now < due:
         return NEVER
-    if due - tracks.fix_time[user] <= _SLACK_SECONDS and now - due <= _SLACK_SECONDS:
+    if due - tracks.fix_time[user] <= _SLACK_SECONDS and 0 < now - due <= _SLACK_SECONDS:
         return due
     if apart(here, tracks.anchor[user]) <= radius:
         return now
 
     # The track resumes elsewhere. It was a stay if even a slow journey there leaves time for one.
     km, velocity = apart(here, tracks.fix_point[user]), tracks.velocity[user]
-    fast = velocity[0] ** 2 + velocity[1] ** 2 + velocity[2] ** 2 > _FAST_KM_PER_SECOND**2
+    fast = velocity[0] ** 2 + velocity[1] ** 2 + velocity[2] ** 2 > FAST_KM_PER_SECOND**2
     waited = now - km / _SLOW_KM_PER_SECOND >= due and not (fast and km > _PARKED_KM)
     return now if waited else NEVER
 

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from nextplace.data.checkins import time_order
+from nextplace.data.geography import haversine_km
 from nextplace.data.pending import Pending
 from nextplace.errors import spelled
 from nextplace.readers.audit import Audit
@@ -13,6 +14,7 @@ from nextplace.readers.gps.places import with_places
 from nextplace.readers.gps.repeats import count_old
 from nextplace.readers.gps.sampling import track_or_visits
 from nextplace.readers.gps.stays import LEFT_KM, find_stays
+from nextplace.readers.layouts import ONE_PERSON
 from nextplace.readers.options import ReadOptions
 from nextplace.readers.roles import naming
 from nextplace.readers.rows import FIX, UNTOLD, VISIT, Rows, concatenated, taken
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
 
 PASSING = "a GPS fix that confirms no stay"
 VAGUE = f"a position that is not accurate to {1000 * LEFT_KM:.0f} m"
+_AIRLINER_KM_PER_SECOND = 0.3
+_JUMPS = 3
 
 
 def place_positions(
@@ -77,6 +81,7 @@ def _with_stays(rows: Rows, pending: Pending, audit: Audit) -> tuple[Rows, Pendi
     kept = rows["kind"] != FIX
     fixes = np.flatnonzero(~kept)
     track = rows if len(fixes) == len(kept) else taken(rows, fixes)
+    _check_one_person(track, audit)
     stays, changed, old = find_stays(pending, track)
     count_old(track, old, pending, "fix_time", audit)
     passing = ~old
@@ -96,6 +101,23 @@ def _with_stays(rows: Rows, pending: Pending, audit: Audit) -> tuple[Rows, Pendi
     for role in rows.keys() & {"name", "category"}:
         rows[role] = pc.if_else(elsewhere, "", rows[role])
     return rows, changed
+
+
+def _check_one_person(track: Rows, audit: Audit) -> None:
+    """Stop if files that name no user are in two places at once, since they would be read as one track."""
+    if len(audit.visits) == 1:
+        return
+    own = np.flatnonzero(pc.equal(track["user"], ONE_PERSON))
+    switch = np.flatnonzero(np.diff(track["table"][own]))
+    start, stop, lat, lon, time = own[switch], own[switch + 1], track["lat"], track["lon"], track["time"]
+    km = haversine_km(lat[start], lon[start], lat[stop], lon[stop])
+    jumps = np.flatnonzero(km > 1 + _AIRLINER_KM_PER_SECOND * (time[stop] - time[start]))
+    if len(jumps) >= _JUMPS:
+        one, other = (audit.visits[track["table"][fix[jumps[0]]]] for fix in (start, stop))
+        raise one.error(
+            f"it is far from {other.source} at the same time, so they are not one person's. "
+            "Read them apart, or give the fixes as a table with a user column."
+        )
 
 
 def _summary(fixes: int, rows: Rows, judged: bool, no_ids: bool) -> str:

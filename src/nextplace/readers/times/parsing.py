@@ -18,7 +18,8 @@ _ADVICE = "Write times like 2024-05-03 18:30 or 2024-05-03T18:30:00Z, or as seco
 _EARLIEST, _LATEST = -2_208_988_800, 7_258_118_400  # the years 1900 and 2200
 _BATCH_ROWS = 1 << 18
 _DAY_OF_1970 = 25_569  # in a spreadsheet
-_ANY_DAY, _LIKELY_DAY = (20_000, 80_000), (32_874, 54_789)  # 1954 to 2119, and 1990 to 2049
+_FIRST_DAY, _LAST_DAY = 32_874, 54_789  # 1990 and 2050
+_DECADE_DAYS = 3653
 _MONTH_TO_MINUTE = r"(0[1-9]|1[0-2])([0-2]\d|3[01])([01]\d|2[0-3])[0-5]\d"
 _SHORT_YEAR = rf"^(2\d{_MONTH_TO_MINUTE}|[12]\d{_MONTH_TO_MINUTE}[0-5]\d)$"  # as in 2405061830
 
@@ -169,9 +170,9 @@ def _counted(text: Cells, dates: bool) -> tuple[Floats, Bools]:
     value = numbers(text)[0]
     epoch = (value >= 1e8) & (value < 1e20) & ~matches(text, r"^(19|20)\d{10}(\d\d)?$")
     unit = 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], value, side="right")
-    low, high = _ANY_DAY if dates else _LIKELY_DAY
-    days = (value > low) & (value < high)
-    days &= dates or bool((value[days] % 1).any())  # whole ones may be the seconds of a day
+    days = (value > _FIRST_DAY) & (value < _LAST_DAY)
+    # Whole ones may be the seconds of a day, and so may those that would span decades.
+    days &= dates or bool((value[days] % 1).any() and np.ptp(value[days]) < _DECADE_DAYS)
 
     # Counts from some other start reach into both ranges, and are known by those that fall short.
     short = (value > 0) & (value < 1e8) & ~days

@@ -22,6 +22,7 @@ from nextplace.readers.values import Cells
 from nextplace.util.arrays import Bools
 
 _TIME_OF_DAY = r"hours?|hr|hourofday|clock|.*timeofday|(visit|event|start|entry|arrival)(hour|time)"
+_YEAR_2000 = 946_684_800
 
 
 def read_times(parser: ColumnParser, rows: Rows, options: ReadOptions) -> Rows:
@@ -51,6 +52,8 @@ def _starts(parser: ColumnParser, options: ReadOptions) -> Times:
         times = parse_times(cells, options.day_first, _holds_dates(parser, role))
     readable = ~np.isnan(times.seconds)
     parser.reject("time", ~readable, partial(_advice, parser), cells)
+    if not options.strict and readable.any() and times.seconds[readable].max() < _YEAR_2000:
+        _check_not_counted(parser, role, values.texts(cells.filter(readable)))
     if parser.audit.format == WORKBOOK:
         _check_half_converted(parser, values.texts(cells))
 
@@ -83,14 +86,15 @@ def _ends(parser: ColumnParser, day_first: bool | None, options: ReadOptions) ->
 
 
 def _advice(parser: ColumnParser, text: str) -> str:
-    if "date" in parser or not re.fullmatch(r"[2-7]\d{4}", text):
+    if "date" in parser or not re.fullmatch(r"[3-5]\d{4}", text):
         return advice(text)
     cure = naming({"date": parser.audit.columns["time"]})
     return f"{advice(text)} If these are a spreadsheet's day numbers, pass {cure}."
 
 
 def _holds_dates(parser: ColumnParser, role: str) -> bool:
-    return role == "date" or "date" in normalised(parser.audit.columns[role])
+    name = normalised(parser.audit.columns[role])
+    return (role == "date" and name != "day") or bool(re.search(r"(?<!up)date(?!time)", name))
 
 
 def _dated(parser: ColumnParser, role: str) -> Cells:
@@ -121,6 +125,17 @@ def _zone_in(name: str) -> str | None:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
     found = re.search(r"(?:(?<![a-z])|(?<=time)|(?<=stamp))(?:utc|gmt) ?([-+]\d\d?(?::?\d\d)?)?", words)
     return (found[1] or "UTC") if found else None
+
+
+def _check_not_counted(parser: ColumnParser, role: str, text: Cells) -> None:
+    """Counts from another start, such as Apple's 2001 or a trial's first day, would land before 2000."""
+    name = parser.audit.columns[role]
+    counts = values.matches(text, r"^\d{9,}(\.\d+)?$") & ~values.matches(text, r"^19\d{8}(\d\d){0,2}$")
+    if counts.all() and not re.search("epoch|unix", normalised(name)):
+        raise parser.audit.error(
+            f"the column {shown(name)} may not count from 1970, since numbers such as {text[0]} would "
+            "all be times before 2000. If that is right, call the column epoch; if not, write them as dates."
+        )
 
 
 def _check_time_of_day(parser: ColumnParser, options: ReadOptions) -> None:
