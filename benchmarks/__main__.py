@@ -17,7 +17,7 @@ SUBCOMMANDS = {
     "scale": ("speed.scale", "time and memory of each command"),
     "latency": ("speed.latency", "one prediction and one check-in, in the library and over HTTP"),
     "service-load": ("speed.service_load", "the service under many clients"),
-    "kills": ("speed.kills", "whether a killed writer loses rows"),
+    "kills": ("speed.kills", "whether a killed writer loses rows, or brings any back"),
     "read-snap": ("speed.read_snap", "reading a file of Gowalla's size"),
     "simulate": ("speed.simulate", "simulating 10 million check-ins"),
     "demo": ("speed.demo", "the demo, on first use and after it"),

@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 import nextplace
 from nextplace.cli import app
+from nextplace.predictor.store import Replica
 
 LOG = wandering()
 EARLY, LATE = LOG[:240], LOG[240:]
@@ -26,6 +27,19 @@ def fitted(rows=EARLY, model="markov"):
 def saved(folder, rows=EARLY, model="markov"):
     fitted(rows, model).save(folder / "city.model")
     return folder / "city.model"
+
+
+def write(path, edit):
+    """Change a saved model as a command does."""
+    return Replica.open(path).write(path, edit)
+
+
+def add(path, rows, **options):
+    return write(path, lambda working: working.add(nextplace.read(rows, **options)))
+
+
+def forget(path, user):
+    return write(path, lambda working: working.forget(user))
 
 
 def csv(rows, path):

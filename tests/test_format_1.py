@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from logs import frame
 from pandas.testing import assert_frame_equal
-from saved import held, sql
+from saved import add, forget, held, sql
 
 import nextplace
-from nextplace.predictor.store import LiveModel, file
+from nextplace.predictor.store import file
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
@@ -44,19 +44,18 @@ def test_format_1_becomes_format_2_with_a_write_and_not_before(tmp_path, monkeyp
     expected = held(before) | held(rows)
 
     def change():
-        with LiveModel(path) as model:
-            if write == "save":
-                before.update(rows)
-                before.save(path)
-            else:
-                model.update(nextplace.read(rows)) if write == "journal" else model.forget("u1")
+        if write == "save":
+            before.update(rows)
+            before.save(path)
+        else:
+            add(path, rows) if write == "journal" else forget(path, "u1")
 
-    def failing(self, mark=file.ModelFile._mark_format):
-        mark(self)
+    def failing(self, fitted, write=file.ModelFile.write):
+        write(self, fitted)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(file.ModelFile, "_mark_format", failing)
+        patch.setattr(file.ModelFile, "write", failing)
         change()
     assert path.read_bytes() == (FIXTURES / fixture).read_bytes()
     change()

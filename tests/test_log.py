@@ -45,8 +45,6 @@ def described(log):
 def test_rows_in_any_order_give_the_log_built_whole(seed):
     random = np.random.default_rng(seed)
     rows = wandering(rows=150, seed=seed)
-    rows["lat"] += random.integers(3, size=len(rows))  # a place's rows disagree, even on its region
-    rows["category"] = random.choice(["a", "b", "c"], len(rows))
     first, *later = np.split(
         random.permutation(len(rows)), np.sort(random.choice(range(1, 150), 12, replace=False))
     )
@@ -55,6 +53,30 @@ def test_rows_in_any_order_give_the_log_built_whole(seed):
         assert log.append(nextplace.read(rows.iloc[part])) == len(part)
     assert log.append(nextplace.read(rows)) == 0
     assert described(log) == described(Log(nextplace.read(rows))) == described(Log(log.checkins()))
+
+
+def test_a_list_moves_places_between_regions_and_an_earlier_checkin_does_not():
+    rows = wandering(rows=150)
+    listed = [{"place": "p1", "lat": 35.68, "lon": 139.76, "category": "Zoo"}]
+    log, early = Log(nextplace.read(rows)), frame(0, [2], [-1000])
+    log.append(nextplace.read(early.assign(lat=10.0, category="Aquarium"), places=listed))
+    assert described(log) == described(Log(nextplace.read(pd.concat([early, rows]), places=listed)))
+
+
+def test_rewinding_undoes_appends_and_keeps_the_rows_numbers():
+    rows = wandering(rows=150)
+    log = Log(nextplace.read(rows[50:100]))
+    log.append(nextplace.read(rows[:50]))
+    mark, before, times = log.mark(), described(log), log.time.tolist()
+    log.append(nextplace.read(rows[100:], friends=friends(), places=[{"place": "p1", "lat": 1, "lon": 2}]))
+    log.rewind(mark)
+    assert described(log) == before and log.time.tolist() == times and not len(log.friendships)
+
+
+def test_rows_that_share_a_second_are_told_apart():
+    log = Log(nextplace.read(frame([0, 0, 1, 1, 0], [0, 1, 1, 2, 2], [0, 0, 0, 0, 1])))
+    asked = nextplace.read(frame([0, 1, 0, 1, 0, 0, 2], [2, 0, 1, 2, 1, 2, 0], [0, 0, 0, 0, 1, 1, 1]))
+    assert log.holds(asked).tolist() == [False, False, True, True, False, True, False]
 
 
 def test_friendships_can_come_later():

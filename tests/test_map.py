@@ -32,7 +32,10 @@ def test_the_pages(tmp_path):
             page.get_by_role("button", name="Show streets").click()
 
         page.goto(f"{address}/docs")
-        expect(page.get_by_text("/checkins", exact=True)).to_be_visible()
+        expect(page.get_by_text("/predict", exact=True)).to_be_visible()
+        page.goto(f"{address}/#token={TOKEN}")
+        expect(page.locator(".bubble")).to_have_count(10)
+        assert page.url == f"{address}/"
         assert all(url.startswith("https://tile.openstreetmap.org/") for url in outside)
 
 

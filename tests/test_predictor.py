@@ -125,7 +125,7 @@ def test_a_time_with_no_zone_is_read_on_the_users_own_clock():
     model = nextplace.fit(rows, "popular").fitted
 
     def utc(user, clock):
-        queries = about_users(model, as_ids(user), PredictOptions.parse(clock), []).queries
+        queries = about_users(model, as_ids(user), PredictOptions.parse(clock)).queries
         assert str(np.datetime64(int(queries.at[0]) + 60 * int(queries.offset[0]), "s")) == clock + ":00"
         return str(np.datetime64(int(queries.at[0]), "s"))[11:16]
 

@@ -35,7 +35,7 @@ def on(predictor, rows):
 
 
 def asked(predictor, user, **options):
-    return about_users(predictor.fitted, as_ids(user), PredictOptions.parse(**options), []).queries
+    return about_users(predictor.fitted, as_ids(user), PredictOptions.parse(**options)).queries
 
 
 def seconds(time):

@@ -1,5 +1,11 @@
 import json
+import os
+import socket
+import subprocess
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import httpx
 import pytest
@@ -9,7 +15,7 @@ from saved import EARLY, LATE, LOG, as_json, csv, held, run, saved, serving
 
 import nextplace
 from nextplace import NextplaceError
-from nextplace.server import create_app, schemas, serve
+from nextplace.server import create_app, owner, running, schemas, serve, service
 
 JSON = {"content-type": "application/json"}
 ROW = {"user": "new", "place": "p1", "time": "2024-06-01T12:00:00Z"}
@@ -114,6 +120,11 @@ def test_delete_forgets_any_id(client, model):
         ("/predict", "u1", "body:"),
         ("/checkins", ROW, "body:"),
         ("/checkins", [ROW, {**ROW, "time": "noon"}], "[1].time:"),
+        ("/checkins", [ROW, {**ROW, "end": "noon"}], "[1].end:"),
+        ("/checkins", [ROW, {**ROW, "time": 5}], "[1].time:"),
+        ("/checkins", [ROW, {**ROW, "time": "\ud800"}], "[1].time:"),
+        ("/checkins", [*[ROW] * 99, {**ROW, "time": ""}], "[99].time:"),
+        ("/predict", {"history": [{"place": "p1", "time": "noon"}]}, "history[0].time:"),
         ("/checkins", [ROW, {**ROW, "user": " "}], "[1].user:"),
         ("/checkins", [ROW, {**ROW, "place": None}], "[1]: place"),
         ("/checkins", [{**ROW, "lat": True, "lon": 1}], "[0].lat:"),
@@ -129,6 +140,56 @@ def test_delete_forgets_any_id(client, model):
 def test_bad_input_is_refused_by_field(unchanging, path, body, field):
     reply = unchanging.post(path, content=json.dumps(body), headers=JSON)
     assert reply.status_code == 422 and field in reply.json()["detail"]
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        {},
+        {"json": {}},
+        {"json": ROW},
+        {"json": [{"user": "u1"}]},
+        {"params": {"older_than": "400"}},
+        {"json": [ROW], "params": {"before": "now"}},
+    ],
+    ids=str,
+)
+def test_an_unclear_removal_is_refused(unchanging, request_):
+    assert unchanging.request("DELETE", "/checkins", **request_).status_code == 422
+
+
+def test_a_posted_id_does_not_make_place_optional(client):
+    client.post("/checkins", json=[{**ROW, "place": "geo:1_2"}])
+    reply = client.post("/checkins", json=[{"user": "new", "time": ROW["time"], "lat": 48.2, "lon": 16.37}])
+    assert reply.status_code == 422 and "[0].place" in reply.json()["detail"]
+
+
+def test_a_long_question_gives_others_their_turns_and_the_librarys_answer(client, model, monkeypatch, caplog):
+    users, asked = ["nobody", *[f"u{number % 7}" for number in range(60)], "zed"], []
+
+    def slow(fitted, options, users=None, history=None, answer=service.answer):
+        asked.append(users)
+        time.sleep(0.005 * len(() if users is None else users))
+        return answer(fitted, options, users, history)
+
+    monkeypatch.setattr(service, "answer", slow)
+    with ThreadPoolExecutor(1) as pool:
+        long = pool.submit(client.post, "/predict", json={"user": users})
+        while not asked:
+            time.sleep(0.001)
+        client.post("/predict", json={})
+    assert len(asked) > 3 and asked[-1] is not None
+    expected = nextplace.load(model).predict(users).to_dict("records")
+    assert long.result().json() == {"predictions": expected, "notices": caplog.messages}
+    by_history = client.post("/predict", json={"history": as_json(LATE)}).json()["predictions"]
+    assert by_history == nextplace.load(model).predict(history=LATE).to_dict("records")
+
+
+def test_many_times_are_read_together(client, monkeypatch):
+    for module in ("schemas", "rows"):
+        monkeypatch.setattr(f"nextplace.server.{module}.parse_time", lambda *_: pytest.fail("one at a time"))
+    rows = [{**ROW, "time": 1_717_000_000 + second} for second in range(schemas.MAX_ROWS)]
+    assert client.post("/checkins", json=rows).json()["added"] == schemas.MAX_ROWS
 
 
 def test_bodies_that_are_not_json_or_too_large_are_refused(unchanging):
@@ -178,8 +239,8 @@ def test_a_token_guards_all_data(model):
         paths = client.get("/openapi.json").json()["paths"]
         assert {"/predict", "/checkins", "/users/{id}", "/health", "/metrics"} <= set(paths)
         for path, methods in paths.items():
-            for headers in ({}, {"authorization": "Bearer wrong"}):
-                assert client.request(*methods, path, headers=JSON | headers).status_code == 401
+            for method, headers in product(methods, ({}, {"authorization": "Bearer wrong"})):
+                assert client.request(method, path, headers=JSON | headers).status_code == 401
         assert client.get("/").status_code == 200
         assert client.get("/health", headers={"authorization": f"Bearer {TOKEN}"}).status_code == 200
 
@@ -189,6 +250,60 @@ def test_any_address_but_loopback_needs_a_token(model, monkeypatch):
     for host, token in [("0.0.0.0", None), ("::", None), ("", None), ("0.0.0.0", "")]:
         with pytest.raises(NextplaceError, match="NEXTPLACE_TOKEN"):
             serve(model, host, 0, token)
+
+
+OTHER_ACCOUNT = """
+import http.client, os, sys
+import encodings.idna
+os.setuid(54321)
+for method, path in (("GET", "/users"), ("DELETE", "/users/u1"), ("GET", "/metrics")):
+    connection = http.client.HTTPConnection(sys.argv[1])
+    connection.request(method, path)
+    print(connection.getresponse().status)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="it needs a second account")
+def test_with_no_token_only_its_own_account_may_use_it(model):
+    with serving(model) as (address, _), httpx.Client(base_url=address, trust_env=False) as client:
+        assert [client.get("/users").status_code for _ in range(2)] == [200, 200]
+        assert client.get("/users", headers={"x-forwarded-for": "127.0.0.1"}).status_code == 403
+        command = [sys.executable, "-c", OTHER_ACCOUNT, address.removeprefix("http://")]
+        assert subprocess.check_output(command, text=True).split() == ["403"] * 3
+    assert held(model) == held(EARLY)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists sockets' owners")
+@pytest.mark.parametrize(
+    ("host", "dialled"), [("127.0.0.1",) * 2, ("::1",) * 2, ("127.0.0.1", "::ffff:127.0.0.1")]
+)
+def test_a_connection_is_ones_own_only_while_it_is_open(host, dialled, monkeypatch):
+    try:
+        listener = socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        client = socket.create_connection((dialled, listener.getsockname()[1]))
+    except OSError:
+        pytest.skip("there is no IPv6")
+    accepted, peer = listener.accept()
+    with listener, client, accepted:
+        ends = peer[:2], listener.getsockname()[:2]
+        assert owner.is_own(*ends)
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "geteuid", lambda: 54321)
+            assert not owner.is_own(*ends)
+        client.close()
+        assert not owner.is_own(*ends)
+
+
+def test_a_system_that_cannot_name_the_caller_gets_a_token(model, monkeypatch, caplog, tmp_path):
+    apps = []
+    monkeypatch.setattr(owner, "_TABLES", {4: tmp_path / "missing"})
+    monkeypatch.setattr(running.gc, "freeze", lambda: None)
+    monkeypatch.setattr(running.uvicorn.Server, "run", lambda self, _: apps.append(self.config.app))
+    serve(model, port=0)
+    token = caplog.text.partition("/#token=")[2].split()[0]
+    with TestClient(apps[0], base_url="http://localhost") as client:
+        assert client.get("/users").status_code == 401
+        assert client.get("/users", headers={"authorization": f"Bearer {token}"}).status_code == 200
 
 
 def test_metrics_count_by_route_and_name_nobody(client):

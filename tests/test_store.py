@@ -3,24 +3,25 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
+from itertools import product
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import pandas as pd
 import pytest
 from logs import frame, friends, wandering
 from pandas.testing import assert_frame_equal
-from saved import EARLY, LATE, LOG, fitted, held, saved, sql
+from quick_settings import QUICK
+from saved import EARLY, LATE, LOG, add, fitted, forget, held, saved, sql
 
 import nextplace
 from nextplace import NextplaceError
 from nextplace.log import Log
-from nextplace.predictor.store import LiveModel, file, journal, live, snapshot
+from nextplace.predictor.store import Replica, file, journal, snapshot, working_copy
 
-
-def add(path, rows, **options):
-    with LiveModel(path) as model:
-        return model.update(nextplace.read(rows, **options))[0]
+FIXTURES = Path(__file__).with_name("fixtures")
 
 
 def test_a_model_is_one_private_file_that_can_be_copied(tmp_path):
@@ -33,8 +34,7 @@ def test_a_model_is_one_private_file_that_can_be_copied(tmp_path):
 def test_durations_survive_the_snapshot_and_the_journal(tmp_path):
     log = replace(nextplace.read(LOG), duration=np.arange(-1, len(LOG) - 1, dtype=np.int32))
     nextplace.fit(log.select(np.arange(240)), "markov").save(tmp_path / "m")
-    with LiveModel(tmp_path / "m") as model:
-        model.update(log)
+    add(tmp_path / "m", log)
     assert sql(tmp_path / "m", "SELECT count(*) FROM journal") == [(1,)]
     np.testing.assert_array_equal(nextplace.load(tmp_path / "m").checkins.duration, log.duration)
 
@@ -57,6 +57,9 @@ def test_replaying_the_journal_at_once_equals_appending_each_entry(seed):
     batches = [nextplace.read(rows[start : start + 20]) for start in range(40, 280, 20)]
     listed = pd.DataFrame({"place": ["p3", "unvisited"], "name": ["Three", "Nobody's"]})
     batches.insert(3, nextplace.read(rows[280:], friends=friends(20), places=listed))
+    for name, closed in (("Four", True), ("", False), ("Five", None)):
+        change = [{"place": place, "name": name, "closed": closed} for place in ("p3", f"p{30 + seed}")]
+        batches.insert(random.integers(len(batches)), nextplace.read(rows[:1], places=change))
     each, at_once = Log(nextplace.read(rows[:40])), Log(nextplace.read(rows[:40]))
     for batch in batches:
         each.append(batch)
@@ -64,7 +67,7 @@ def test_replaying_the_journal_at_once_equals_appending_each_entry(seed):
     assert_frame_equal(each.checkins().to_frame(), at_once.checkins().to_frame())
     np.testing.assert_array_equal(each.users.texts, at_once.users.texts)
     np.testing.assert_array_equal(each.friendships, at_once.friendships)
-    for column in ("ids", "name", "listed", "since"):
+    for column in ("ids", "name", "listed", "since", "closed"):
         np.testing.assert_array_equal(getattr(each.places, column), getattr(at_once.places, column))
 
 
@@ -77,23 +80,24 @@ def test_the_same_batch_twice_changes_no_byte(tmp_path):
 
 
 def test_writers_at_the_same_time_lose_nothing_while_the_journal_folds(tmp_path, monkeypatch):
-    monkeypatch.setattr(live, "journal_limit", lambda _: 7)
+    monkeypatch.setattr(working_copy, "journal_limit", lambda _: 7)
     path = saved(tmp_path)
 
-    def write(part):
-        with LiveModel(path) as model:
-            for row in range(part, len(LATE), 3):
-                batch = nextplace.read(LATE[row : row + 1])
-                if part:
-                    model.update(batch)
-                else:
-                    predictor = nextplace.load(path)
-                    predictor.update(batch)
-                    predictor.save(path)
+    def send(part):
+        model = Replica.open(path)
+        for row in range(part, len(LATE), 3):
+            batch = nextplace.read(LATE[row : row + 1])
+            if part:
+                model.write(path, lambda working, batch=batch: working.add(batch))
+            else:
+                predictor = nextplace.load(path)
+                predictor.update(batch)
+                predictor.save(path)
 
-    with LiveModel(path) as reader, ThreadPoolExecutor(3) as pool:
-        list(pool.map(write, range(3)))
-        assert held(reader.current().checkins().to_frame()) == held(LOG)
+    reader = Replica.open(path)
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(send, range(3)))
+    assert held(reader.current(path).checkins().to_frame()) == held(LOG)
     assert len(sql(path, "SELECT * FROM journal")) <= 7
 
 
@@ -105,20 +109,19 @@ def test_a_stale_save_keeps_others_rows_and_does_not_bring_back_a_forgotten_user
     stale.forget("u2")
     stale.save(tmp_path / "copy.model")
     add(path, others[10:])
-    with LiveModel(path) as model:
-        model.forget("u0")
+    forget(path, "u0")
     stale.save(path)
     assert held(path) == held(stale) == held(LOG[~LOG.user.isin(["u0", "u2"])])
 
 
 def test_an_open_model_follows_a_new_fit_and_a_moved_file(tmp_path):
     path = saved(tmp_path)
-    with LiveModel(path) as model:
-        fitted(model="popular").save(path)
-        assert model.current().name == "popular"
-        fitted(model="favourites").save(tmp_path / "next.model")
-        (tmp_path / "next.model").replace(path)
-        model.update(nextplace.read(LATE))
+    model = Replica.open(path)
+    fitted(model="popular").save(path)
+    assert model.current(path).name == "popular"
+    fitted(model="favourites").save(tmp_path / "next.model")
+    (tmp_path / "next.model").replace(path)
+    model.write(path, lambda working: working.add(nextplace.read(LATE)))
     assert nextplace.load(path).name == "favourites" and held(path) == held(LOG)
 
 
@@ -133,16 +136,55 @@ def test_a_replaced_model_is_kept_only_if_rows_that_it_took_in_would_be_lost(tmp
     assert held(tmp_path / "city.model-replaced-1") == held(LOG[:7]) | held(LOG[100:])
 
 
-def test_a_refit_keeps_rows_that_came_meanwhile_but_not_weights_of_a_forgotten_user(tmp_path):
+@pytest.mark.parametrize("same_snapshot", [False, True])
+def test_an_open_model_follows_a_copy_of_the_same_size_over_its_file(tmp_path, same_snapshot):
+    path, other = saved(tmp_path), tmp_path / "new.model"
+    shutil.copy(path, other) if same_snapshot else fitted().save(other)
+    ours, theirs, later = (frame(1, [2], [hour]) for hour in (900, 901, 902))
+    add(path, ours), add(other, theirs)
+    model = Replica.open(path)
+    assert path.stat().st_size == other.stat().st_size
+    shutil.copyfile(other, path)
+    model.write(path, lambda working: working.add(nextplace.read(later)))
+    assert held(path) == held(EARLY) | held(theirs) | held(later)
+
+
+@pytest.mark.parametrize("model", ["markov", "rnn-short"])
+def test_a_refit_is_kept_whatever_happened_meanwhile(tmp_path, model):
+    path = saved(tmp_path, model="popular")
+    zoo, aquarium = frame(1, [80], [900], category="Zoo"), frame(20, [81], [901], category="Aquarium")
+    add(path, zoo)
+    refit, alone = (nextplace.fit(path, model, QUICK.get(model)) for _ in range(2))
+    add(path, aquarium)
+    forget(path, "u0")
+    add(path, returned := frame(0, [1], [902]))
+    refit.save(path)
+
+    alone.update(aquarium), alone.forget("u0"), alone.update(returned)
+    assert nextplace.load(path).name == model and list(tmp_path.iterdir()) == [path]
+    assert held(path) == held(pd.concat([EARLY[EARLY.user != "u0"], zoo, aquarium, returned]))
+    assert_frame_equal(nextplace.load(path).predict_all(), alone.predict_all())
+
+
+@pytest.mark.parametrize("source", ["the model", "files"])
+def test_a_stale_save_overwrites_no_later_fit(tmp_path, source):
     path = saved(tmp_path)
-    with LiveModel(path) as model:
-        refitted = nextplace.fit(model.fitted.checkins(), "favourites").fitted
-        add(path, LATE)
-        model.adopt(refitted)
-        assert nextplace.load(path).name == "favourites" and held(path) == held(LOG)
-        model.forget("u1")
-        with pytest.raises(NextplaceError, match="forgot a user"):
-            model.adopt(refitted)
+    stale = nextplace.load(path)
+    stale.update(LATE)
+    forget(path, "u1")
+    nextplace.fit(path if source == "the model" else EARLY[EARLY.user != "u1"], "popular").save(path)
+    stale.save(path)
+    assert nextplace.load(path).name == "popular" and held(path) == held(LOG[LOG.user != "u1"])
+
+
+def test_a_predictor_that_saves_to_a_backup_too_passes_on_what_it_learns(tmp_path):
+    path, backup = saved(tmp_path), tmp_path / "backup.model"
+    predictor = nextplace.load(path)
+    predictor.save(backup)
+    add(path, LATE), forget(path, "u1"), nextplace.fit(path, "popular").save(path)
+    for target in (path, backup, path):
+        predictor.save(target)
+        assert nextplace.load(target).name == "popular" and held(target) == held(LOG[LOG.user != "u1"])
 
 
 def test_a_failed_write_changes_neither_the_file_nor_memory(tmp_path, monkeypatch):
@@ -152,12 +194,16 @@ def test_a_failed_write_changes_neither_the_file_nor_memory(tmp_path, monkeypatc
     path, predictor = saved(tmp_path), fitted(LOG)
     monkeypatch.setattr(snapshot, "pack", disk_full)
     monkeypatch.setattr(journal, "encode", disk_full)
-    with LiveModel(path) as model:
-        attempts = [lambda: model.update(nextplace.read(LATE)), lambda: model.forget("u1")]
-        for attempt in [*attempts, lambda: predictor.save(path), lambda: predictor.save(tmp_path / "new")]:
-            with pytest.raises(OSError, match="No space"):
-                attempt()
-            assert held(model.current().checkins().to_frame()) == held(path) == held(EARLY)
+    model = Replica.open(path)
+    for attempt in [
+        lambda: model.write(path, lambda working: working.add(nextplace.read(LATE))),
+        lambda: model.write(path, lambda working: working.forget("u1")),
+        lambda: predictor.save(path),
+        lambda: predictor.save(tmp_path / "new"),
+    ]:
+        with pytest.raises(OSError, match="No space"):
+            attempt()
+        assert held(model.current(path).checkins().to_frame()) == held(path) == held(EARLY)
     assert list(tmp_path.iterdir()) == [path]
 
 
@@ -180,13 +226,71 @@ predictor.save(sys.argv[1])
 """
 
 
-def test_a_kill_in_mid_save_leaves_the_model_as_it_was(tmp_path):
-    path = saved(tmp_path)
+def test_a_kill_in_mid_save_leaves_the_model_as_it_was_and_spares_a_restored_backup(tmp_path):
+    (tmp_path / "killed").mkdir()
+    path, backup = saved(tmp_path / "killed"), saved(tmp_path, LOG[:100])
     add(path, LATE)
     before = path.read_bytes()
     assert subprocess.run([sys.executable, "-c", KILLED_BEFORE_COMMIT, path]).returncode == -signal.SIGKILL
     assert path.read_bytes() != before
-    assert held(path) == held(LOG) and list(tmp_path.iterdir()) == [path]
+
+    for name, source in {"moved": backup, "old": FIXTURES / "format-1.nextplace"}.items():
+        restored = shutil.copytree(path.parent, tmp_path / name) / path.name
+        shutil.copyfile(source, restored)
+        assert held(restored) == held(source) and restored.read_bytes() == source.read_bytes()
+        assert list(restored.parent.iterdir()) == [restored]
+    assert held(path) == held(LOG) and list(path.parent.iterdir()) == [path]
+
+
+def test_a_reader_leaves_a_live_writers_rollback_journal_alone(tmp_path):
+    path = saved(tmp_path)
+    with file.ModelFile(path, write=True) as writer:
+        writer.append([nextplace.read(LATE)])
+        assert held(path) == held(EARLY) and file.rollback_journal(path).exists()
+    assert held(path) == held(LOG)
+
+
+def test_pages_left_past_the_end_go_with_the_next_write(tmp_path):
+    path = saved(tmp_path)
+    path.write_bytes(path.read_bytes() + b"leftover" * 512)
+    add(path, EARLY)
+    assert b"leftover" not in path.read_bytes() and held(path) == held(EARLY)
+
+
+def test_a_write_asks_for_every_flush(tmp_path):
+    with file.ModelFile(saved(tmp_path), write=True) as writer:
+        assert [writer._pragma(name) for name in ("synchronous", "fullfsync", "secure_delete")] == [3, 1, 1]
+
+
+def test_a_path_that_cannot_be_opened_is_not_called_damaged(tmp_path, monkeypatch):
+    path = saved(tmp_path)
+    assert file.address_of(PureWindowsPath(r"\\host\share\a b")) == "file:////host/share/a%20b"
+    assert file.address_of(PureWindowsPath(r"C:\m")) == "file:///C%3A/m"
+    assert Replica.open(Path(f"/{path}")).fitted.name == "markov"
+    monkeypatch.setattr(file, "address_of", lambda _: "file://host/share/m")
+    with pytest.raises(NextplaceError, match="Cannot open") as refusal:
+        nextplace.load(path)
+    assert "damaged" not in str(refusal.value).replace(str(path), "")
+
+
+@pytest.mark.parametrize("source", ["now", "format-1.nextplace"])
+def test_no_flipped_bit_in_a_pages_header_loses_a_row(tmp_path, source):
+    path = saved(tmp_path)
+    for start in range(0, len(LATE), 20):
+        add(path, LATE[start : start + 20])
+    whole = (path if source == "now" else FIXTURES / source).read_bytes()
+
+    def contents(data):
+        path.write_bytes(data)
+        with file.ModelFile(path) as opened:
+            return opened.verified()
+
+    expected = contents(whole)
+    for at, bit in product(
+        [page + byte for page in range(0, len(whole), 4096) for byte in range(12)], range(3)
+    ):
+        with suppress(NextplaceError):
+            assert contents(whole[:at] + bytes([whole[at] ^ 1 << bit]) + whole[at + 1 :]) == expected
 
 
 def test_damage_anywhere_is_refused_or_harmless(tmp_path):
@@ -205,11 +309,12 @@ def test_damage_anywhere_is_refused_or_harmless(tmp_path):
     assert refused > 50
 
 
-def test_a_gap_in_the_journal_and_a_newer_format_are_refused(tmp_path):
+@pytest.mark.parametrize("position", [5, 60])
+def test_a_gap_in_the_journal_and_a_newer_format_are_refused(tmp_path, position):
     path = saved(tmp_path)
     add(path, LATE[:5])
     add(path, LATE[5:])
-    sql(path, "DELETE FROM journal WHERE position = 5")
+    sql(path, f"DELETE FROM journal WHERE position = {position}")
     with pytest.raises(NextplaceError, match="damaged"):
         nextplace.load(path)
     sql(path, f"PRAGMA user_version = {file.FORMAT + 1}")
@@ -230,103 +335,3 @@ def test_other_files_are_neither_opened_nor_overwritten(tmp_path):
     with pytest.raises(NextplaceError, match="does not exist"):
         nextplace.load(tmp_path / "missing.model")
     assert len(list(tmp_path.iterdir())) == 2
-
-
-SECRET = frame(0, [90, 1, 90, 91], [-5.123, -4.456, -3.789, 500.5]).assign(
-    user="secret-user",
-    place=["secret-home", "p1", "secret-home", "secret-clinic"],
-    name=["secret name", "", "", "secret other"],
-    category=["secret kind", "c1", "", "secret kind"],
-)
-
-
-def traces(folder):
-    """Which of the secret user's texts, times and positions any file holds, as text or in binary."""
-    seconds = SECRET.time.dt.as_unit("s").astype("int64").to_numpy()
-    numbers = [*seconds, *SECRET.lat.to_numpy()[[0, 3]]]
-    needles = [b"secret", *(each.tobytes() for each in numbers), *(str(each).encode() for each in numbers)]
-    return [each for each in needles if any(each in path.read_bytes() for path in folder.iterdir())]
-
-
-@pytest.mark.parametrize("through", ["journal", "library"])
-def test_forget_leaves_no_byte(tmp_path, through):
-    pairs = pd.DataFrame({"user": ["secret-user", "secret-user", "u1"], "friend": ["u1", "secret-pal", "u2"]})
-    first = nextplace.read(pd.concat([EARLY, SECRET[:3]]), friends=pairs)
-    path = tmp_path / "city.model"
-    for _ in range(2):  # the second save leaves a replaced model beside it
-        nextplace.fit(first, "markov").save(path)
-        add(path, pd.concat([LATE, SECRET[3:]]))
-    (tmp_path / "city.model-checkpoint").write_text("secret")
-    shutil.copy(path, tmp_path / "city.model-draft-x.part")
-    assert len(traces(tmp_path)) >= 7
-
-    if through == "journal":
-        with LiveModel(path) as model:
-            gone = model.forget("secret-user")
-    else:
-        predictor = nextplace.load(path)
-        predictor.update(SECRET[3:])
-        gone = predictor.forget("secret-user")
-        predictor.save(path)
-    assert gone[:3] == (4, 2, 2) and traces(tmp_path) == []
-    assert held(path) == held(tmp_path / "city.model-replaced-1") == held(LOG)
-
-
-def test_a_mistyped_user_costs_no_checkpoint_and_one_in_a_replaced_model_is_found(tmp_path):
-    path = saved(tmp_path)
-    add(path, SECRET)
-    fitted().save(path)
-    (tmp_path / "city.model-checkpoint").touch()
-    with LiveModel(path) as model:
-        with pytest.raises(NextplaceError, match="nothing was removed"):
-            model.forget("zed")
-        assert model.forget("secret-user").checkins == 4
-    assert (tmp_path / "city.model-checkpoint").exists() and traces(tmp_path) == []
-
-
-def test_forgetting_says_what_remains_and_works_down_to_nobody(tmp_path):
-    predictor = fitted(model="ranker")
-    with pytest.raises(NextplaceError, match="no user 'zed'"):
-        predictor.forget("zed")
-    for user in sorted(set(EARLY.user)):
-        assert "until the next fit" in predictor.forget(user).remains
-    predictor.save(tmp_path / "empty.model")
-    predictor = nextplace.load(tmp_path / "empty.model")
-    assert predictor.predict("u1", "2024-05-01 12:00", explain=True).empty and predictor.predict_all().empty
-    predictor.update(LATE)
-    assert len(predictor.predict("u1", k=3)) == 3
-
-
-def test_files_whose_names_only_resemble_ours_are_left_alone(tmp_path):
-    path = saved(tmp_path)
-    (tmp_path / "city.model-checkpoints").mkdir()
-    for ending in ("checkpoints/best", "checkpoint.bak", "draft-20240101", "replaced-may-2"):
-        (tmp_path / f"city.model-{ending}").write_text("precious")
-    theirs = set(tmp_path.rglob("*"))
-    for ending in ("checkpoint", "checkpoint.a_1.part", "draft-a_1.part-journal", "replaced-1-draft-b.part"):
-        (tmp_path / f"city.model-{ending}").touch()
-    with LiveModel(path) as model:
-        model.forget("u1")
-    assert set(tmp_path.rglob("*")) == theirs
-
-
-@pytest.mark.parametrize("way", ["file was refitted", "predictor was refitted", "never saved there"])
-def test_a_save_that_replaces_a_model_keeps_no_copy_of_a_forgotten_user(tmp_path, way):
-    path = saved(tmp_path)
-    add(path, SECRET)
-    predictor = fitted(pd.concat([EARLY, SECRET])) if way == "never saved there" else nextplace.load(path)
-    predictor.forget("secret-user")
-    if way == "file was refitted":
-        nextplace.fit(path).save(path)
-    add(path, LATE)
-    (nextplace.fit(predictor) if way == "predictor was refitted" else predictor).save(path)
-    assert traces(tmp_path) == [] and held(tmp_path / "city.model-replaced-1") == held(LOG)
-
-
-def test_a_refit_keeps_the_model_and_remembers_which_rows_exist_nowhere_else(tmp_path):
-    path = saved(tmp_path)
-    add(path, LATE)
-    nextplace.fit(nextplace.load(path)).save(path)
-    assert nextplace.load(path).name == "markov" and list(tmp_path.iterdir()) == [path]
-    fitted().save(path)
-    assert held(tmp_path / "city.model-replaced-1") == held(LOG)

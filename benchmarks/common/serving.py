@@ -38,13 +38,17 @@ def server(model: Path) -> Iterator[tuple[int, subprocess.Popen]]:
 
 
 class Client:
-    def __init__(self, port: int) -> None:
+    def __init__(self, port: int, token: str | None = None) -> None:
         self._connection = http.client.HTTPConnection("127.0.0.1", port)
+        self._headers = {"Content-Type": "application/json"} | (
+            {"Authorization": f"Bearer {token}"} if token else {}
+        )
 
     def post(self, path: str, body: object) -> None:
-        self._connection.request(
-            "POST", path, json.dumps(body).encode(), {"Content-Type": "application/json"}
-        )
+        self.send("POST", path, body)
+
+    def send(self, method: str, path: str, body: object) -> None:
+        self._connection.request(method, path, json.dumps(body).encode(), self._headers)
         reply = self._connection.getresponse()
         text = reply.read()
         if reply.status != 200:

@@ -11,10 +11,10 @@ from nextplace.cli.demo import demo
 from nextplace.cli.download import download
 from nextplace.cli.evaluate import evaluate
 from nextplace.cli.fit import fit
-from nextplace.cli.forget import forget
 from nextplace.cli.inspect import inspect
 from nextplace.cli.models import models
 from nextplace.cli.predict import predict
+from nextplace.cli.remove import expire, forget, remove
 from nextplace.cli.reproduce import reproduce
 from nextplace.cli.score import score
 from nextplace.cli.serve import serve
@@ -38,6 +38,8 @@ COMMANDS: list[Callable[..., None]] = [
     predict,
     score,
     update,
+    remove,
+    expire,
     forget,
     serve,
     evaluate,

@@ -41,14 +41,10 @@ def fit(
     else:
         models.create(model or "ranker", values)  # a wrong name or setting shows before a long read
     fitted = predictor.fit(saved or reading.read(files), model, values, seed, device, checkpoint)
-    if saved and output.exists() and output.samefile(saved):
-        with store.LiveModel(saved) as live:
-            live.adopt(fitted.fitted)
-    else:
-        fitted.save(output)
-    store.remove_checkpoint(output)
     log = fitted.log
     sizes = [(len(log), "check-in"), (len(log.users), "user"), (len(log.places), "place")]
+    fitted.save(output)
+    store.remove_checkpoint(output)
     print(
         f"Fitted {fitted.name} on {', '.join(counted(*size) for size in sizes)} "
         f"in {time.monotonic() - started:.1f} s. Saved {output}."

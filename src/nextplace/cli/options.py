@@ -46,7 +46,8 @@ class ReadFlags:
 
     friends: Annotated[Path | None, typer.Option(metavar="FILE", help="Friendships: user, friend.")] = None
     places: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A place list: place, lat, lon, category, name.")
+        Path | None,
+        typer.Option(metavar="FILE", help="A place list: place, lat, lon, category, name, closed."),
     ] = None
     column: Annotated[
         list[str] | None,

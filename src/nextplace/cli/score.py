@@ -15,5 +15,5 @@ def score(model: SavedModel, files: Files, reading: ReadFlags, as_json: AsJson =
     from nextplace import load
 
     predictor = load(model)
-    found = predictor.score(reading.cut(predictor.fitted.read(files, **reading.keywords)))
+    found = predictor.score(reading.cut(predictor.fitted.read_next(files, **reading.keywords)))
     print(json.dumps(found.to_dict(), indent=2) if as_json else found)

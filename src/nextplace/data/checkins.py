@@ -42,6 +42,7 @@ class Checkins:
     reading: Mapping[str, Any] = field(default_factory=dict)  # as JSON, the options that later rows inherit
     integer_ids: frozenset[str] = frozenset()  # of "user" and "place": all came in integer columns
     pending: Pending = field(default_factory=Pending.empty)  # where its users' tracks and polls stopped
+    from_model: bool = False  # a model's own log, so its place list is not a new one
 
     def __len__(self) -> int:
         return len(self.time)
@@ -113,7 +114,7 @@ class Checkins:
             rows: `user` and `place` (text) and `time` (seconds), and any of `utc_offset_minutes`, `lat`,
                 `lon`, `category`, `name`, `duration`, `session` and `split`.
             friends: `user` and `friend`.
-            places: `place`, and any of `lat`, `lon`, `category` and `name`.
+            places: `place`, and any of `lat`, `lon`, `category`, `name` and `closed` (1, 0 or NaN).
 
         Returns:
             The log. For rows that still need checking, use `nextplace.read`.
@@ -271,9 +272,15 @@ def time_order(time: Ints) -> Ints:
 
 def friendships(pairs: Ints) -> Ints:
     """Pairs of user codes as sorted, distinct pairs of two different people."""
-    low, high = np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1).astype(np.int64).T
-    packed = np.unique(low << 32 | high)
+    packed = np.unique(pair_keys(pairs[pairs[:, 0] != pairs[:, 1]]))
     return np.column_stack([packed >> 32, packed & 0xFFFFFFFF]).astype(np.int32)
+
+
+def pair_keys(pairs: Ints) -> Ints:
+    """One integer for each pair of user codes, whichever comes first."""
+    low, high = np.sort(pairs, axis=1).astype(np.int64).T
+    keys: Ints = low << 32 | high
+    return keys
 
 
 def _coded_together(*columns: Any) -> tuple[Texts, list[Ints]]:
@@ -300,7 +307,10 @@ def _with_list(table: Places, place: Ints, rows: Columns) -> Places:
     """The table with the place list's facts in place of those from check-ins."""
     given = Places.describe(table.ids, place, np.full(len(place), ALWAYS), rows, np.arange(len(place)))
     position, category, name = (given.since == ALWAYS).T
-    everywhere = np.arange(len(table))
+    everywhere, closed = np.arange(len(table)), table.closed.copy()
+    if "closed" in rows:
+        said = np.flatnonzero(~np.isnan(rows["closed"]))[::-1]  # the first stands, as for the other facts
+        closed[place[said]] = np.asarray(rows["closed"])[said]
     codes, categories = coded(
         np.where(category, given.category_names(everywhere), table.category_names(everywhere))
     )
@@ -313,4 +323,5 @@ def _with_list(table: Places, place: Ints, rows: Columns) -> Places:
         name=np.where(name, given.name, table.name),
         listed=np.isin(everywhere, place),
         since=np.minimum(given.since, table.since),
+        closed=closed,
     )

@@ -29,6 +29,12 @@ _BLANK: dict[str, Any] = {
     "poll_time": np.int64(ALWAYS),
     "poll_place": np.array("", object),
 }
+_DATED_BY = {
+    "fix_time": ("fix_offset", "fix_point", "velocity"),
+    "arrived": ("fixes", "anchor", "total"),
+    "left": ("centre",),
+    "poll_time": ("poll_place",),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +82,30 @@ class Pending:
             arrays[name] = whole
         return self.from_arrays(arrays)
 
-    def select(self, kept: Bools) -> Self:
+    def ahead_of(self, other: Self) -> Self:
+        """The entries that have a later fix or polled row than the same user's in `other`."""
+        if not len(self):
+            return self
+        theirs = other.of(self.users).state
+        fix, poll = (self.state[last] > theirs[last] for last in ("fix_time", "poll_time"))
+        return self.select(fix | poll)
+
+    def among(self, users: Texts) -> Self:
+        """The entries of those of these sorted, distinct users who have one."""
+        at, known = self._find(users)
+        return self.select(at[known])
+
+    def since(self, times: Ints) -> Self:
+        """Only what dates from each user's time on."""
+        state, blank = dict(self.state), _blank(len(self))
+        for dated_by, names in _DATED_BY.items():
+            old = self.state[dated_by] < times
+            for name in (dated_by, *names):
+                state[name] = state[name].copy()
+                state[name][old] = blank[name][old]
+        return type(self)(self.users, state).select(self.last_times() >= times)
+
+    def select(self, kept: Bools | Ints) -> Self:
         """Only the users marked."""
         return self.from_arrays({name: values[kept] for name, values in self.arrays().items()})
 

@@ -32,7 +32,8 @@ class Places:
     categories: Texts
     name: Texts  # "" where unknown
     listed: Bools  # in the place list, so it exists before its first check-in
-    since: Ints  # [places, 3]: when its POSITION, CATEGORY and NAME were given
+    since: Ints  # [places, 3]: when its POSITION, CATEGORY and NAME were given; ALWAYS if by a list
+    closed: Ints  # int8: 1 or 0 where a list has said whether it is closed, else UNKNOWN
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -64,10 +65,10 @@ class Places:
             known, row = earliest(POSITION, is_position(row_lat, row_lon))
             lat[known], lon[known] = row_lat[row], row_lon[row]
         category, categories = coded(texts("category", CATEGORY))
-        listed = np.zeros(len(ids), bool)
-        return cls(ids, lat, lon, category, categories, texts("name", NAME), listed, since)
+        listed, closed = np.zeros(len(ids), bool), np.full(len(ids), UNKNOWN, np.int8)
+        return cls(ids, lat, lon, category, categories, texts("name", NAME), listed, since, closed)
 
-    def subset(self, kept: Bools) -> Self:
+    def subset(self, kept: Bools | Ints) -> Self:
         """Only these places and their categories, renumbered."""
         used = np.isin(np.arange(len(self.categories)), self.category[kept])
         return replace(
@@ -80,6 +81,7 @@ class Places:
             name=self.name[kept],
             listed=self.listed[kept],
             since=self.since[kept],
+            closed=self.closed[kept],
         )
 
     def without(self, hidden: Bools) -> Self:

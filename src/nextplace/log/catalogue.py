@@ -5,8 +5,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from nextplace.data.places import CATEGORY, NAME, NEVER, POSITION, Places
-from nextplace.util.arrays import UNKNOWN, Ints, Texts, extended
+from nextplace.data.places import ALWAYS, CATEGORY, NAME, NEVER, POSITION, Places
+from nextplace.util.arrays import UNKNOWN, Bools, Ints, Texts, extended
+
+_COLUMNS = ("lat", "lon", "category", "name", "listed", "since", "closed")
 
 
 class Ids:
@@ -49,17 +51,21 @@ class Ids:
 
 
 class Catalogue:
-    """A table of places that can grow. Its arrays may be longer than `len(ids)`."""
+    """A table of places that can grow. Its arrays may be longer than `len(ids)`.
+
+    A place list replaces what is known of a place, and a check-in only fills gaps.
+    """
 
     def __init__(self, places: Places) -> None:
         self.ids, self.categories = Ids(places.ids), Ids(places.categories)
-        self.lat, self.lon = places.lat.copy(), places.lon.copy()
-        self.category, self.name = places.category.copy(), places.name.copy()
-        self.listed, self.since = places.listed.copy(), places.since.copy()
+        self.lat, self.lon, self.category, self.name = places.lat, places.lon, places.category, places.name
+        self.listed, self.since, self.closed = places.listed, places.since, places.closed
+        self._unshare(*_COLUMNS)
         self.tiebreak = _tiebreak(places.ids)
+        self.closed_codes = np.flatnonzero(self.closed == 1)
 
     def table(self) -> Places:
-        """A view of the places as they stand."""
+        """A view of the places as they stand, which later additions leave as it is."""
         size = len(self.ids)
         return Places(
             ids=self.ids.texts,
@@ -70,32 +76,65 @@ class Catalogue:
             name=self.name[:size],
             listed=self.listed[:size],
             since=self.since[:size],
+            closed=self.closed[:size],
         )
 
+    def changed_by(self, places: Places) -> Bools:
+        """Which of these places are new, or say something new."""
+        code = self.ids.find(places.ids)
+        changed: Bools = code == UNKNOWN
+        if not changed.all():
+            changed |= np.any(list(self._changes(places, code).values()), axis=0)
+        return changed
+
     def add(self, places: Places) -> tuple[Ints, Ints]:
-        """Take in places, keeping the earliest of each fact. Returns their codes, and those that moved."""
+        """Take in places. Returns their codes, and those that moved."""
         before = len(self.ids)
         code = self.ids.add(places.ids)
         if len(self.ids) > before:
             self._grow(len(self.ids))
             self.tiebreak[before : len(self.ids)] = _tiebreak(self.ids.texts[before:])
-        earlier = places.since < self.since[code]
-        self.since[code] = np.minimum(places.since, self.since[code])
-        self.listed[code] |= places.listed
+        changes = self._changes(places, code)
+        for column, which in changes.items():
+            if not which.any():
+                continue
+            values = getattr(places, column)[which]
+            if column == "since":
+                values = np.minimum(values, self.since[code[which]])
+            elif column == "category":
+                used, index = np.unique(values, return_inverse=True)
+                values = self.categories.add(places.categories[used])[index]
+            if code[which].min() < before:
+                self._unshare(column)
+            getattr(self, column)[code[which]] = values
+        if changes["closed"].any():
+            self.closed_codes = np.flatnonzero(self.closed == 1)
+        return code, code[changes["lat"] | changes["lon"]]
 
-        moved = earlier[:, POSITION] & ((places.lat != self.lat[code]) | (places.lon != self.lon[code]))
-        self.lat[code[moved]], self.lon[code[moved]] = places.lat[moved], places.lon[moved]
-        named, categorised = earlier[:, NAME], earlier[:, CATEGORY]
-        self.name[code[named]] = places.name[named]
-        used, which = np.unique(places.category[categorised], return_inverse=True)
-        self.category[code[categorised]] = self.categories.add(places.categories[used])[which]
-        return code, code[moved]
+    def _changes(self, places: Places, code: Ints) -> dict[str, Bools]:
+        """For each column, which of these places change it."""
+        since = self.since[code]
+        counts = (places.since == ALWAYS) | (places.since != NEVER) & (since == NEVER)
+        category = np.append(self.categories.propose(places.categories), UNKNOWN)[places.category]
+        return {
+            "lat": counts[:, POSITION] & (places.lat != self.lat[code]),
+            "lon": counts[:, POSITION] & (places.lon != self.lon[code]),
+            "category": counts[:, CATEGORY] & (category != self.category[code]),
+            "name": counts[:, NAME] & (places.name != self.name[code]),
+            "listed": places.listed > self.listed[code],
+            "since": (places.since < since).any(axis=1),
+            "closed": (places.closed != UNKNOWN) & (places.closed != self.closed[code]),
+        }
+
+    def _unshare(self, *columns: str) -> None:
+        for column in columns:
+            setattr(self, column, getattr(self, column).copy())
 
     def _grow(self, size: int) -> None:
         self.lat, self.lon = extended(self.lat, size, np.nan), extended(self.lon, size, np.nan)
         self.category, self.name = extended(self.category, size, UNKNOWN), extended(self.name, size, "")
         self.listed, self.since = extended(self.listed, size), extended(self.since, size, NEVER)
-        self.tiebreak = extended(self.tiebreak, size)
+        self.closed, self.tiebreak = extended(self.closed, size, UNKNOWN), extended(self.tiebreak, size)
 
 
 def _tiebreak(ids: Texts) -> Ints:

@@ -1,8 +1,11 @@
 """A log that can grow: a sorted base, a tail of later arrivals, and one index over both."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 
-from nextplace.data.checkins import Checkins, friendships
+from nextplace.data.checkins import Checkins, friendships, pair_keys
 from nextplace.data.places import NEVER, Places
 from nextplace.errors import NextplaceError
 from nextplace.log.catalogue import Catalogue, Ids
@@ -12,8 +15,18 @@ from nextplace.log.postings import PostingLists, Postings, first_at_least, visib
 from nextplace.log.quadtree import Quadtree
 from nextplace.log.queries import NO_TIME, Queries, Visits
 from nextplace.log.stamps import END, ROW_BITS, ROW_MASK, stamps
-from nextplace.util.arrays import UNKNOWN, Bools, Ints, extended, grouped
+from nextplace.util.arrays import UNKNOWN, Bools, Ints, Texts, extended, grouped
 from nextplace.util.compiled import kernel
+
+
+class LogMark(NamedTuple):
+    """A log as it stood, in constant space: an append overwrites nothing that these views show."""
+
+    appends: int
+    rows: int
+    users: Texts
+    places: Places
+    friendships: Ints
 
 
 class Log:
@@ -30,7 +43,7 @@ class Log:
             Postings() for _ in range(5)
         )
         self._quadtree = Quadtree()
-        self._size = 0
+        self._size = self._appends = 0
         self._user, self._place = np.empty((2, 0), np.int32)
         self._time, self._following = np.empty((2, 0), np.int64)
         self._preceding = np.empty(0, np.int64)
@@ -111,11 +124,31 @@ class Log:
         """Which rows of a batch are already here."""
         user = self.users.find(batch.users)[batch.user_code]
         place = self.catalogue.ids.find(batch.places.ids)[batch.place_code]
-        return _holds(self.by_user.lists, self._place, user, place, batch.time)
+        known = np.flatnonzero((user != UNKNOWN) & (place != UNKNOWN))
+        known, held = known[grouped(user[known])], np.zeros(len(batch), bool)
+        seen = np.zeros(len(self.catalogue.ids), np.int32)
+        held[known] = _holds(
+            self.by_user.lists, self._place, user[known], place[known], batch.time[known], seen
+        )
+        return held
+
+    def news(self, batch: Checkins) -> Checkins:
+        """A batch less the rows, places and friendships that would change nothing."""
+        batch, user = batch.select(~self.holds(batch)), self.users.propose(batch.users)
+        pairs = batch.friends
+        if len(pairs):
+            pairs = pairs[~np.isin(pair_keys(user[pairs]), pair_keys(self._pairs))]
+        users, places = np.zeros(len(user), bool), self.catalogue.changed_by(batch.places)
+        users[batch.user_code] = users[pairs] = places[batch.place_code] = True
+        return replace(batch, friends=pairs).restrict(users, places)
 
     def append(self, batch: Checkins) -> int:
-        """Take in a batch's check-ins, places and friendships. Returns how many check-ins were new."""
+        """Take in a batch's check-ins, places and friendships. Returns how many check-ins were new.
+
+        If it is interrupted, the log must be rewound before any other use.
+        """
         new = batch.select(~self.holds(batch))
+        self._appends += 1
         user = self.users.add(batch.users)
         place, moved = self.catalogue.add(batch.places)
         self._reserve()
@@ -125,6 +158,20 @@ class Log:
             self._befriend(user[batch.friends])
         self._add_rows(user[new.user_code], place[new.place_code], new)
         return len(new)
+
+    def mark(self) -> LogMark:
+        return LogMark(self._appends, self._size, self.users.texts, self.places, self._pairs)
+
+    def rewind(self, mark: LogMark) -> None:
+        """Undo every append since a mark, finished or not, by building the index anew."""
+        if mark.appends == self._appends:
+            return
+        columns = (self._user, self._place, self._time, self._offset, self._duration)
+        user, place, time, offset, duration = (column[: mark.rows] for column in columns)
+        rebuilt = Log(
+            Checkins(user, place, time, offset, duration, mark.users, mark.places, mark.friendships)
+        )
+        vars(self).update(vars(rebuilt), _appends=mark.appends)
 
     def existing(self, as_of: int) -> Bools:
         """Which places exist at this point: those that are listed or have been visited."""
@@ -223,12 +270,16 @@ class Log:
         self._size, self._end = size, None
 
         stamp = stamps(rows.time, np.arange(first, size))
+        user = self._user[first:size]
+        if (stamp[1:] < stamp[:-1]).any():  # a rewound log keeps its rows' numbers
+            order = np.argsort(stamp)
+            user, place, stamp = user[order], place[order], stamp[order]
         region = self._quadtree.cells.region[place]
         self.timeline.add(np.zeros(len(stamp), np.int8), stamp)
         self.by_user.add(user, stamp)
         self.by_place.add(place, stamp)
         self.by_region.add(region[region != UNKNOWN], stamp[region != UNKNOWN])
-        _link(self.by_user.lists, self._preceding, self._following, self._user[first:size], stamp)
+        _link(self.by_user.lists, self._preceding, self._following, user, stamp)
 
 
 @kernel
@@ -242,11 +293,14 @@ def _link(by_user: PostingLists, preceding: Ints, following: Ints, user: Ints, s
 
 
 @kernel
-def _holds(by_user: PostingLists, row_place: Ints, user: Ints, place: Ints, time: Ints) -> Bools:
-    held = np.zeros(len(user), np.bool_)
+def _holds(by_user: PostingLists, row_place: Ints, user: Ints, place: Ints, time: Ints, seen: Ints) -> Bools:
+    """Rows of one user and second come together, and mark the places held for it in `seen` once."""
+    held, group = np.zeros(len(user), np.bool_), 0
     for i in range(len(user)):
-        if user[i] != UNKNOWN:
+        if i == 0 or user[i] != user[i - 1] or time[i] != time[i - 1]:
+            group += 1
             start, stop = visible(by_user, user[i], (time[i] + 1) << ROW_BITS)
             for at in range(first_at_least(by_user.stamps, start, stop, time[i] << ROW_BITS), stop):
-                held[i] |= row_place[by_user.stamps[at] & ROW_MASK] == place[i]
+                seen[row_place[by_user.stamps[at] & ROW_MASK]] = group
+        held[i] = seen[place[i]] == group
     return held

@@ -1,7 +1,7 @@
 """The one contract that every model keeps. Models know nothing of files, protocols or metrics."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
@@ -54,6 +54,7 @@ class Training:
     seed: int = 0
     device: str = "auto"
     checkpoint: Path | None = None  # where a long fit keeps its progress, and resumes from
+    withdrawn: Callable[[], bool] = bool  # whether rows have been removed from the log's source meanwhile
 
     @classmethod
     def on(cls, log: Log, seed: int = 0, device: str = "auto", checkpoint: Path | None = None) -> Self:
@@ -135,8 +136,13 @@ class Model(ABC, Generic[SettingsType]):
     def forget(self, users: Bools, places: Bools) -> None:
         """Keep only what belongs to the users and places marked. They are renumbered in order.
 
-        The marks cover the log as it stands, which may have grown since the fit.
+        The marks cover the log as it stands, which may have grown since the fit. This is called on a shallow
+        copy, so it must replace attributes and never write into them.
         """
+
+    def has_weights(self) -> bool:
+        """Whether the fit left weights that reflect its check-ins. Codes and times are no weights."""
+        return any(array.size and array.dtype.kind == "f" for array in self.arrays().values())
 
     def arrays(self) -> Arrays:
         """Everything learned, as numeric arrays."""

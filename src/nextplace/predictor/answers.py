@@ -1,5 +1,6 @@
 """A model's rankings as columns in the caller's ids: the one path that every prediction takes."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,10 @@ _BATCH_ROWS, _BATCH_USERS = 1 << 18, 1 << 13
 class Predictions(NamedTuple):
     columns: Arrays  # with ids as text
     query: Ints  # for each row, the position of its user among those asked about
-    notices: list[str]
+    notices: list[str]  # about the options
+    asked: int
+    unknown: list[str]  # users
+    empty: list[tuple[str, str]]  # the users who got no place, and why
 
 
 def answer(
@@ -28,7 +32,7 @@ def answer(
     """Predictions for some users, for a raw history, or with neither for a stranger."""
     notices: list[str] = []
     if history is None:
-        asked = about_users(fitted, np.array([None]) if users is None else users, options, notices)
+        asked = about_users(fitted, np.array([None]) if users is None else users, options)
     elif users is not None and len(users) != 1:
         raise NextplaceError("A history goes with one user, or with none.")
     else:
@@ -39,12 +43,9 @@ def answer(
     ranking = passing.rank(fitted, queries, options.k)
     if not queries.size:
         notices.append(f"The list is empty: {'no user was named' if len(fitted.log) else NO_CHECKINS}.")
-    elif len(empty := np.flatnonzero(ranking.place[:, 0] == UNKNOWN)):
-        causes = np.array(passing.why_empty(fitted, queries.take(empty)), object)
-        for cause in dict.fromkeys(causes):
-            concerned = asked.users[empty[causes == cause]]
-            whose = "" if len(concerned) == queries.size else f" for {listed(concerned)}"
-            notices.append(f"The list is empty{whose}: {cause}.")
+    empty = np.flatnonzero(ranking.place[:, 0] == UNKNOWN)
+    causes = passing.why_empty(fitted, queries.take(empty)) if len(empty) else []
+    unknown = [user for user in asked.users[queries.user == UNKNOWN] if user is not None and history is None]
 
     query, rank = np.nonzero(ranking.place != UNKNOWN)
     places = PlaceLookup(fitted, asked.foreign)
@@ -59,7 +60,25 @@ def answer(
     if options.explain:
         reasons = fitted.model.explain(fitted.log, queries, ranking, places) if len(query) else []
         columns["reason"] = np.array([reasons[q][r] for q, r in zip(query, rank, strict=True)], object)
-    return Predictions(columns, query, notices)
+    return Predictions(
+        columns, query, notices, queries.size, unknown, list(zip(asked.users[empty], causes, strict=True))
+    )
+
+
+def notices_of(parts: Sequence[Predictions]) -> list[str]:
+    """What to tell the caller about an answer that came in these parts."""
+    notices, concerned = [text for part in parts for text in part.notices], dict[str, list[str]]()
+    if unknown := list(dict.fromkeys(user for part in parts for user in part.unknown)):
+        names = listed(np.array(unknown, object))
+        notices.insert(0, f"Unknown user {names}: predicting as for a stranger with no history.")
+    for user, cause in (each for part in parts for each in part.empty):
+        concerned.setdefault(cause, []).append(user)
+    for cause, users in concerned.items():
+        everyone = len(users) == sum(part.asked for part in parts)
+        notices.append(
+            f"The list is empty{'' if everyone else f' for {listed(np.array(users, object))}'}: {cause}."
+        )
+    return list(dict.fromkeys(notices))
 
 
 def batches(users: int, k: int) -> list[slice]:

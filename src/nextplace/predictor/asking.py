@@ -12,7 +12,7 @@ from nextplace.log import Log, Queries, Visits
 from nextplace.log.stamps import ROW_BITS
 from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.here import checked_in
-from nextplace.predictor.options import PredictOptions, listed, option
+from nextplace.predictor.options import PredictOptions, option
 from nextplace.predictor.question_times import ask_when
 from nextplace.util.arrays import UNKNOWN, Ints, Texts, grouped
 
@@ -24,13 +24,9 @@ class NamedQueries(NamedTuple):
     pseudo_place: int | None  # the code, after all of those, of a `here` that is at no known place
 
 
-def about_users(fitted: Fitted, users: Texts, options: PredictOptions, notices: list[str]) -> NamedQueries:
+def about_users(fitted: Fitted, users: Texts, options: PredictOptions) -> NamedQueries:
     log = fitted.log
     codes = log.users.find(users)
-    unknown = [user for user in dict.fromkeys(users[codes == UNKNOWN]) if user is not None]
-    if unknown:
-        names = listed(np.array(unknown, object))
-        notices.append(f"Unknown user {names}: predicting as for a stranger with no history.")
     return _named(fitted, users, lambda at, now: log.ask(codes, at, now), options)
 
 
@@ -45,7 +41,7 @@ def about_history(
             raise NextplaceError(f"The history is of several people, and {user!r} is not one of them.")
         history = history.select(history.user_code == people[0])
     if not len(people):
-        return about_users(fitted, np.array([None]), options, [])._replace(users=np.array([user], object))
+        return about_users(fitted, np.array([None]), options)._replace(users=np.array([user], object))
     names = history.users[people] if user is None else np.array([user], object)
     codes = np.full(len(people), UNKNOWN, np.int32) if user is None else log.users.find(names)
 

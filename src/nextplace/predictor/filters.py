@@ -1,10 +1,10 @@
-"""Which places may be listed: `among`, `category`, `near`, `exclude` and `new_only`, as of the question."""
+"""Which places may be listed: `among`, `category`, `near`, `exclude`, `new_only` and `closed`."""
 
 import difflib
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,15 +13,18 @@ from nextplace.data.places import CATEGORY, POSITION
 from nextplace.errors import NextplaceError
 from nextplace.log import Log, Queries
 from nextplace.log.stamps import BEGINNING, END, stamps
-from nextplace.models.contract import Ranking, Scope
+from nextplace.models.contract import Model, Ranking, Scope
 from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.options import PredictOptions, listed, option
-from nextplace.util.arrays import UNKNOWN, Ints, Texts
+from nextplace.util.arrays import UNKNOWN, Bools, Ints, Texts
 
 NO_CHECKINS = "the model holds no check-ins"
 
 _BATCH_ENTRIES = 1 << 21
 """How many pairs of a query and a place are held at once."""
+WIDE = 1000
+"""A filter that passes more places than this is first tried on the unfiltered list."""
+_WIDE_DEPTH = 100
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,8 @@ class PlaceFilter:
         if options.circle is not None:
             passing["near"] = places_within(fitted, *options.circle, "near")
             facts.append(POSITION)
-        excluded = np.array(hidden, np.int32)
+        closed = log.catalogue.closed_codes
+        excluded: Ints = np.append(closed, np.array(hidden, np.int32))
         if options.exclude is not None:
             excluded = np.append(excluded, _codes(log, options.exclude, "exclude", notices))
         if not passing:
@@ -57,11 +61,12 @@ class PlaceFilter:
             if not len(allowed):
                 break
         assert allowed is not None
+        which = "open place" if np.isin(allowed, closed).any() else "place"
         if len(allowed) and len(excluded):
             allowed = allowed[~np.isin(allowed, excluded)]
-            applied.append("exclude")
+            applied += ["exclude"] * (options.exclude is not None)
         why_none = (
-            "" if len(allowed) else f"no place of the model passes {' and '.join(map(option, applied))}"
+            "" if len(allowed) else f"no {which} of the model passes {' and '.join(map(option, applied))}"
         )
         allowed = allowed.astype(np.int32)
         return cls(options.new_only, allowed, known_from(log, allowed, facts), excluded[:0], why_none)
@@ -71,8 +76,20 @@ class PlaceFilter:
         if not queries.size or not len(fitted.log) or self.why_none:
             return Ranking(np.full((queries.size, k), UNKNOWN, np.int32), np.zeros((queries.size, k)))
         if self.allowed is None:
-            return self._rank_excluding(fitted, queries, k, k + min(len(self.excluded), k))
-        assert self.known_from is not None
+            return rank_excluding(fitted.model, fitted.log, queries, k, self.excluded, self.new_only)
+        if len(self.allowed) <= WIDE or k > _WIDE_DEPTH:
+            return self._rank_among(fitted, queries, k)
+        # Offering every place costs time for each, and most lists can be filled from the likeliest.
+        deep = fitted.model.rank(fitted.log, queries, _WIDE_DEPTH, Scope(self.new_only))
+        since = np.full(max(self.allowed.max(), deep.place.max()) + 2, END)  # the last serves UNKNOWN
+        since[self.allowed] = self.known_from
+        place, probability = _struck(deep, since[deep.place] >= queries.as_of[:, None], k)
+        if len(short := np.flatnonzero(place[:, -1] == UNKNOWN)):
+            place[short], probability[short] = self._rank_among(fitted, queries.take(short), k)
+        return Ranking(place, probability)
+
+    def _rank_among(self, fitted: Fitted, queries: Queries, k: int) -> Ranking:
+        assert self.allowed is not None and self.known_from is not None
         if self.known_from.max() < queries.as_of.min():
             return fitted.model.rank(fitted.log, queries, k, Scope(self.new_only, self.allowed[None]))
         order = np.argsort(self.known_from, kind="stable")  # so that the padding comes last
@@ -80,27 +97,6 @@ class PlaceFilter:
         for some in _batches(queries, len(allowed)):
             among = np.where(since < some.as_of[:, None], allowed, np.int32(UNKNOWN))
             parts.append(fitted.model.rank(fitted.log, some, k, Scope(self.new_only, among)))
-        return Ranking.join(parts)
-
-    def _rank_excluding(self, fitted: Fitted, queries: Queries, k: int, depth: int) -> Ranking:
-        """Strike places out of longer lists, and look deeper only where that leaves too few.
-
-        So the cost depends on how many of a user's likeliest places are excluded, not on how many there are.
-        """
-        if not len(self.excluded):
-            return fitted.model.rank(fitted.log, queries, k, Scope(self.new_only))
-        parts, deepest = [], k + len(self.excluded)
-        for some in _batches(queries, depth):
-            deep = fitted.model.rank(fitted.log, some, depth, Scope(self.new_only))
-            struck = np.isin(deep.place, self.excluded)
-            kept = np.argsort(struck, axis=1, kind="stable")[:, :k]
-            place = np.take_along_axis(np.where(struck, np.int32(UNKNOWN), deep.place), kept, axis=1)
-            probability = np.take_along_axis(np.where(struck, 0, deep.probability), kept, axis=1)
-            short = np.flatnonzero((place[:, -1] == UNKNOWN) & (deep.place[:, -1] != UNKNOWN))
-            if len(short) and depth < deepest:
-                deeper = min(4 * depth, deepest)
-                place[short], probability[short] = self._rank_excluding(fitted, some.take(short), k, deeper)
-            parts.append(Ranking(place, probability))
         return Ranking.join(parts)
 
     def why_empty(self, fitted: Fitted, queries: Queries) -> list[str]:
@@ -113,6 +109,8 @@ class PlaceFilter:
             allowed = np.setdiff1d(np.arange(len(log.catalogue.ids)), self.excluded)
             since, passing = known_from(log, allowed, []), passing * (len(allowed) < len(log.catalogue.ids))
         if not len(allowed):
+            if len(log.catalogue.closed_codes):
+                return ["every place of the model is closed or excluded"] * queries.size
             return [f"{option('exclude')} names every place of the model"] * queries.size
         by_place = np.full(max(allowed.max(), queries.history.place.max(initial=0)) + 1, END)
         by_place[allowed] = since
@@ -127,6 +125,42 @@ class PlaceFilter:
             return f"{fitted.name} lists only places that it was fitted on, and none is left. Fit it again"
 
         return list(map(cause, range(queries.size)))
+
+
+def rank_excluding(
+    model: Model[Any],
+    log: Log,
+    queries: Queries,
+    k: int,
+    excluded: Ints,
+    new_only: bool = False,
+    depth: int = 0,
+) -> Ranking:
+    """Strike places out of longer lists, and look deeper only where that leaves too few.
+
+    So the cost depends on how many of a user's likeliest places are excluded, not on how many there are.
+    """
+    if not len(excluded):
+        return model.rank(log, queries, k, Scope(new_only))
+    parts, deepest, depth = [], k + len(excluded), depth or k + min(len(excluded), k)
+    for some in _batches(queries, depth):
+        deep = model.rank(log, some, depth, Scope(new_only))
+        place, probability = _struck(deep, np.isin(deep.place, excluded), k)
+        short = np.flatnonzero((place[:, -1] == UNKNOWN) & (deep.place[:, -1] != UNKNOWN))
+        if len(short) and depth < deepest:
+            deeper = min(4 * depth, deepest)
+            place[short], probability[short] = rank_excluding(
+                model, log, some.take(short), k, excluded, new_only, deeper
+            )
+        parts.append(Ranking(place, probability))
+    return Ranking.join(parts)
+
+
+def _struck(deep: Ranking, struck: Bools, k: int) -> Ranking:
+    """The first `k` of each list, less the entries marked."""
+    kept = np.argsort(struck, axis=1, kind="stable")[:, :k]
+    place = np.take_along_axis(np.where(struck, np.int32(UNKNOWN), deep.place), kept, axis=1)
+    return Ranking(place, np.take_along_axis(np.where(struck, 0, deep.probability), kept, axis=1))
 
 
 def known_from(log: Log, places: Ints, facts: list[int]) -> Ints:

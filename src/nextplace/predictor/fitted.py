@@ -1,25 +1,30 @@
 """A fitted model with the log that it answers from: all that a predictor holds, and all that is saved."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nextplace.data.checkins import Checkins
 from nextplace.data.ids import IdType, id_type
-from nextplace.data.places import NEVER, Places
+from nextplace.data.pending import Pending
+from nextplace.data.places import ALWAYS, NEVER, Places
 from nextplace.errors import NextplaceError
 from nextplace.log import Log
 from nextplace.log.stamps import ROW_MASK
 from nextplace.models.contract import Model
+from nextplace.predictor.removals import Removal, Removed, new_id, remainder, unsaved_remainder
 from nextplace.readers import read_later
-from nextplace.util.arrays import UNKNOWN, Bools, Texts
+from nextplace.util.arrays import UNKNOWN, Bools, Ints, Texts
 
 DAY = 86_400
+JUDGED = "positions_judged"
+"""The one key of `reading` that a later batch may settle."""
 
 
 class FutureTimeError(NextplaceError):
@@ -28,33 +33,22 @@ class FutureTimeError(NextplaceError):
     user: str
 
 
-class UnknownUserError(NextplaceError):
-    @classmethod
-    def of(cls, user: str) -> Self:
-        return cls(f"There is no user {user!r} in the model, so nothing was removed.")
-
-
-class Forgotten(NamedTuple):
-    """What `forget` removed, and in plain words what it could not."""
-
-    checkins: int
-    friendships: int
-    places: int
-    remains: str
-
-
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Fitted:
+    """A value: each change makes a new one. Only `with_batch` shares the log, and appends to it."""
+
     name: str
     model: Model[Any]
     log: Log
     reading: Mapping[str, Any] = field(default_factory=dict)  # the options that later rows inherit
-    arrived: Bools | None = None  # for the log's first rows: came by an update. All later rows did.
     integer_ids: frozenset[str] = frozenset()  # of "user" and "place": were integers at the fit
-
-    def __post_init__(self) -> None:
-        if self.arrived is None:
-            self.arrived = np.zeros(len(self.log), bool)
+    pending: Pending = field(default_factory=Pending.empty)
+    # For the log's first rows: came by an update. All later rows did.
+    arrived: Bools = field(default_factory=lambda: np.zeros(0, bool))
+    weights_id: str = field(default_factory=new_id)
+    # An id of the fit on files that this log grew from, then those of the models whose files it took over.
+    lineage: tuple[str, ...] = field(default_factory=lambda: (new_id(),))
+    removals: tuple[Removal, ...] = ()  # all that it has seen
 
     @cached_property
     def facts(self) -> Bools:
@@ -65,6 +59,15 @@ class Fitted:
         """The kinds of id that go back to the caller as integers: those that came so, and all still are."""
         types = {kind: id_type(self._ids(kind)) for kind in self.integer_ids}
         return {kind: found for kind, found in types.items() if found is not np.object_}
+
+    @property
+    def salt(self) -> str:
+        return self.lineage[0]
+
+    @property
+    def forms_places(self) -> bool:
+        """Whether it was fitted on rows that had a position and no place, and so takes more of them."""
+        return bool(self.reading.get("places_formed"))
 
     def typed(self, kind: str, ids: Texts) -> NDArray[Any]:
         """Ids in the caller's type. If one, such as an unknown user's, is no integer, all are text."""
@@ -80,44 +83,18 @@ class Fitted:
         return (self.log.users if kind == "user" else self.log.catalogue.ids).texts
 
     def checkins(self) -> Checkins:
-        return replace(self.log.checkins(), reading=self.reading, integer_ids=frozenset(self.id_types))
+        return replace(
+            self.log.checkins(),
+            reading=self.reading,
+            integer_ids=frozenset(self.id_types),
+            pending=self.pending,
+            from_model=True,
+        )
 
     def arrivals(self) -> Bools:
         """Which rows of `checkins()` came by an update, and so may exist nowhere else."""
-        assert self.arrived is not None
         by_row = np.concatenate([self.arrived, np.ones(len(self.log) - len(self.arrived), bool)])
         return np.take(by_row, self.log.timeline[0] & ROW_MASK)
-
-    def read(self, source: Any, **options: Any) -> Checkins:
-        """Read later rows as this model's own were read."""
-        return read_later(source, self.log, remembered=self.reading, **options)
-
-    def append(self, batch: Checkins) -> int:
-        """Take in a batch. Returns how many of its check-ins were new."""
-        self.facts |= facts_given(batch.places)
-        known = {kind: len(self._ids(kind)) for kind in self.integer_ids}
-        added = self.log.append(batch)
-        for kind, integer in vars(self).get("id_types", {}).items():
-            if len(new := self._ids(kind)[known[kind] :]) and id_type(new) is not integer:
-                vars(self).pop("id_types", None)
-        return added
-
-    def refuse_future(self, batch: Checkins) -> None:
-        """Refuse a batch with a new row more than a day past both the wall clock and the log's end."""
-        if not len(batch) or batch.time.max() <= time.time() + DAY:
-            return
-        ahead = np.flatnonzero((batch.time > max(time.time(), self.log.end) + DAY) & ~self.log.holds(batch))
-        if len(ahead):
-            row = ahead[-1]
-            user, place = batch.users[batch.user_code[row]], batch.places.ids[batch.place_code[row]]
-            when = np.datetime64(int(batch.time[row]) + 60 * int(batch.offset[row]), "s")
-            error = FutureTimeError(
-                f"The check-in of {user[:80]!r} at {place[:80]!r} is dated {when}, more than a day past both "
-                f"the clock and the log's end{f', as are {len(ahead) - 1:,} more' * (len(ahead) > 1)}. "
-                "Nothing was added. Correct the time, or leave the row out."
-            )
-            error.user = user
-            raise error
 
     def active_users(self) -> Texts:
         """The ids of the users who have check-ins."""
@@ -125,26 +102,148 @@ class Fitted:
         return np.compress(self.log.by_user.lists.size[: len(ids)] > 0, ids)
 
     def knows(self, user: str) -> bool:
-        return bool(self.log.users.find(np.array([user], object))[0] != UNKNOWN)
+        ids = np.array([user], object)
+        return bool(self.log.users.find(ids)[0] != UNKNOWN or len(self.pending.among(ids)))
 
-    def forget(self, user: str) -> Forgotten:
-        """Remove a user from the log and the model. Users and places are renumbered."""
-        if not self.knows(user):
-            raise UnknownUserError.of(user)
-        before, arrivals = self.checkins(), self.arrivals()
-        after, users, places = without_user(before, user)
-        self.model.forget(users, places)
-        self.log, self.arrived = Log(after), arrivals[users[before.user_code]]
-        for cached in ("facts", "id_types"):
-            vars(self).pop(cached, None)
+    def read(self, source: Any, **options: Any) -> Checkins:
+        """Read rows as this model's own were read, but apart from them, as a raw history is."""
+        return read_later(source, self.log, remembered=self.reading, **options)
+
+    def read_next(self, source: Any, **options: Any) -> Checkins:
+        """Read rows that continue the log, so that tracks go on where they stopped."""
+        batch = self.read(source, pending=self.pending, **options)
+        return replace(batch, places=self._gaps_filled_by(batch.places)) if batch.from_model else batch
+
+    def read_unwanted(self, source: Any, **options: Any) -> Checkins:
+        """Read rows to remove. Each counts, even if it repeats the place before it."""
+        return self.read(source, **options | {"merge_minutes": 0})
+
+    def _gaps_filled_by(self, places: Places) -> Places:
+        """Another model's places, less what this one's lists have said."""
+        own, code = self.log.places, self.log.catalogue.ids.find(places.ids)
+        listed = np.vstack([own.since == ALWAYS, [False] * 3])[code]
+        closed = np.where(np.append(own.closed, UNKNOWN)[code] == UNKNOWN, places.closed, np.int8(UNKNOWN))
+        return replace(places.without(listed), closed=closed)
+
+    def refuse_future(self, batch: Checkins) -> None:
+        """Refuse a batch with a new row or fix more than a day past the wall clock.
+
+        A log that was fitted further ahead, such as a simulated one, goes by its own end.
+        """
+        times = np.concatenate([batch.time, batch.pending.last_times()])
+        limit = time.time() + DAY
+        if times.max(initial=ALWAYS) <= limit:
+            return
+        limit = self.log.end + DAY if self.log.end > limit else limit
+        rows = np.flatnonzero((batch.time > limit) & ~self.log.holds(batch))
+        tracks = batch.pending.ahead_of(self.pending)
+        if len(rows):
+            row = rows[-1]
+            user, place = batch.users[batch.user_code[row]], batch.places.ids[batch.place_code[row]]
+            what, when = f"The check-in of {user[:80]!r} at {place[:80]!r}", batch.time[row]
+            when += 60 * int(batch.offset[row])
+        elif (last := tracks.last_times()).max(initial=ALWAYS) > limit:
+            user, when = tracks.users[last.argmax()], last.max()
+            what = f"The last position of {user[:80]!r}"
+        else:
+            return
+        error = FutureTimeError(
+            f"{what} is dated {np.datetime64(int(when), 's')}, more than a day past the clock"
+            f"{f', as are {len(rows) - 1:,} more' * (len(rows) > 1)}. "
+            "Nothing was added. Correct the time, or leave the row out."
+        )
+        error.user = user
+        raise error
+
+    def news(self, batch: Checkins) -> Checkins | None:
+        """The part of a batch that would change the model, if any."""
+        judged = (
+            {JUDGED: batch.reading[JUDGED]} if JUDGED in batch.reading.keys() - self.reading.keys() else {}
+        )
+        news = replace(self.log.news(batch), pending=batch.pending.ahead_of(self.pending), reading=judged)
+        return news if len(news.users) or len(news.places) or len(news.pending) or judged else None
+
+    def with_batch(self, news: Checkins) -> Self:
+        """The model with what `news` returned."""
+        facts, id_types = self.facts | facts_given(news.places), self.id_types
+        known = {kind: len(self._ids(kind)) for kind in id_types}
+        self.log.append(news)
+        grown = replace(
+            self, reading={**self.reading, **news.reading}, pending=self.pending.updated(news.pending)
+        )
+        # Both take time in proportion to the log, so they are carried over.
+        vars(grown)["facts"] = facts
+        new = {kind: self._ids(kind)[size:] for kind, size in known.items()}
+        if all(not len(ids) or id_type(ids) is id_types[kind] for kind, ids in new.items()):
+            vars(grown)["id_types"] = id_types
+        return grown
+
+    def unseen(self, removals: Sequence[Removal]) -> tuple[Removal, ...]:
+        seen = {each.id for each in self.removals}
+        return tuple(each for each in removals if each.id not in seen)
+
+    def without(self, removals: Sequence[Removal]) -> tuple[Self, Removed]:
+        """The model less what these removals name. Users and places are renumbered."""
+        before = self.checkins()
+        left = remainder(before, removals)
+        smaller = replace(
+            self,
+            model=self._model_of(left.users, left.places),
+            log=Log(left.checkins),
+            pending=left.checkins.pending,
+            arrived=self.arrivals()[left.rows],
+            removals=(*self.removals, *removals),
+        )
         remains = (
-            "The weights that all users share still reflect whatever they learned from this user's "
+            "The weights that all users share still reflect whatever they learned from the removed "
             "check-ins, until the next fit."
-            if self.model.arrays()
+            if self.model.has_weights()
             else "This model has no fitted weights, so no influence remains."
         )
-        friendships = len(before.friends) - len(after.friends)
-        return Forgotten(len(before) - len(after), friendships, int((~places).sum()), remains)
+        checkins, places, users = (int((~kept).sum()) for kept in (left.rows, left.places, left.users))
+        return smaller, Removed(
+            checkins, len(before.friends) - len(left.checkins.friends), places, remains, users
+        )
+
+    def left_of(self, batch: Checkins, removals: Sequence[Removal]) -> Checkins:
+        """What is left of one of its batches, now that the model has had these removals."""
+        users, places = self.log.users.find(batch.users), self.log.catalogue.ids.find(batch.places.ids)
+        left = unsaved_remainder(batch, removals, users != UNKNOWN, places != UNKNOWN)
+        return replace(left, pending=self.pending.among(batch.pending.users), labels={})
+
+    def with_weights_of(self, other: Self) -> Self:
+        """This log with another's model. It takes the other's order of users and places, which those use."""
+        own = self.checkins()
+        user, place = (
+            self.log.users.find(other.log.users.texts),
+            self.log.catalogue.ids.find(other.log.places.ids),
+        )
+        model = other._model_of(user != UNKNOWN, place != UNKNOWN)
+        users, places = _led_by(user, len(own.users)), _led_by(place, len(own.places))
+        new_user, new_place = (np.argsort(order).astype(np.int32) for order in (users, places))
+        renumbered = replace(
+            own,
+            user_code=new_user[own.user_code],
+            place_code=new_place[own.place_code],
+            users=own.users[users],
+            places=own.places.subset(places),
+            friends=new_user[own.friends],
+        )
+        return replace(
+            self,
+            name=other.name,
+            model=model,
+            weights_id=other.weights_id,
+            log=Log(renumbered),
+            arrived=self.arrivals(),
+        )
+
+    def _model_of(self, users: Bools, places: Bools) -> Model[Any]:
+        if users.all() and places.all():
+            return self.model
+        model = copy(self.model)
+        model.forget(users, places)
+        return model
 
 
 def facts_given(places: Places) -> Bools:
@@ -152,24 +251,7 @@ def facts_given(places: Places) -> Bools:
     return np.asarray((places.since != NEVER).any(axis=0))
 
 
-def without_user(checkins: Checkins, user: str) -> tuple[Checkins, Bools, Bools]:
-    """The log less a user and all that is there only because of them, and the users and places kept."""
-    leaving = checkins.users == user
-    theirs = leaving[checkins.user_code]
-    their_pairs = leaving[checkins.friends].any(axis=1)
-
-    users = np.ones(len(checkins.users), bool)
-    users[checkins.friends[their_pairs]] = False
-    users[checkins.friends[~their_pairs]] = users[checkins.user_code] = True
-    users &= ~leaving
-    places = np.ones(len(checkins.places), bool)
-    places[checkins.place_code[theirs]] = False
-    places[checkins.place_code[~theirs]] = True
-
-    # A fact is dated by the check-in that gave it, so its date would say when the user was there.
-    since = checkins.places.since.copy()
-    visited, when = checkins.place_code[theirs], checkins.time[theirs]
-    row, fact = np.nonzero(since[visited] == when[:, None])
-    since[visited[row], fact] = checkins.select(~theirs).first_visits()[visited[row]]
-    redated = replace(checkins, places=replace(checkins.places, since=since))
-    return redated.restrict(users, places), users, places
+def _led_by(first: Ints, size: int) -> Ints:
+    """All codes below `size`, with these in front."""
+    first = first[first != UNKNOWN]
+    return np.concatenate([first, np.setdiff1d(np.arange(size), first, assume_unique=True)])

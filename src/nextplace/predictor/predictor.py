@@ -1,9 +1,10 @@
-"""The library's face: fit, predict, score, update, forget, save and load."""
+"""The library's face: fit, predict, score, update, remove, save and load."""
 
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,12 @@ from nextplace.log import Log
 from nextplace.models import create
 from nextplace.models.contract import Model, Training
 from nextplace.predictor import scoring, store
-from nextplace.predictor.answers import Predictions, answer, batches
-from nextplace.predictor.fitted import Fitted, Forgotten
+from nextplace.predictor.answers import Predictions, answer, batches, notices_of
+from nextplace.predictor.expiry import cutoff
+from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.options import DEFAULT_K, PredictOptions, as_ids
 from nextplace.predictor.question_table import TIME_COLUMNS, as_table, questions_in
+from nextplace.predictor.removals import Removed, new_id, without_unused
 from nextplace.readers import as_id, read
 from nextplace.util.arrays import Ints, Texts
 from nextplace.util.jobs import Failure, map_jobs
@@ -42,21 +45,23 @@ class Predictor:
     """
 
     def __init__(self, name: str, model: Model[Any], log: Log, reading: Mapping[str, Any] | None = None):
-        self.fitted = Fitted(name, model, log, reading or {})
-        self._links: dict[Path, store.Link] = {}
-        self._forgotten: list[str] = []  # for the files that it has yet to be saved to
-        self._lock = RLock()
+        fitted = Fitted(name, model, log, reading or {}, arrived=np.zeros(len(log), bool))
+        self._replica = store.Replica(store.WorkingCopy(fitted))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_lock": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=RLock())
+    @classmethod
+    def _of(cls, replica: store.Replica) -> "Predictor":
+        predictor = cls.__new__(cls)
+        predictor._replica = replica
+        return predictor
 
     def __repr__(self) -> str:
         log = self.log
         sizes = f"{len(log):,} check-ins, {len(log.users):,} users, {len(log.catalogue.ids):,} places"
         return f"<Predictor: {self.name}, {sizes}>"
+
+    @property
+    def fitted(self) -> Fitted:
+        return self._replica.fitted
 
     @property
     def name(self) -> str:
@@ -73,7 +78,7 @@ class Predictor:
     @property
     def checkins(self) -> Checkins:
         """The log as it stands, updates included."""
-        with self._lock:
+        with self._replica.lock:
             return self.fitted.checkins()
 
     def predict(
@@ -133,7 +138,7 @@ class Predictor:
             if history is not None:
                 raise NextplaceError("A table of questions is about stored users, so it takes no history=.")
             return self._predict_rows(table, options)
-        with self._lock:
+        with self._replica.lock:
             visits = None if history is None else self.fitted.read(history, one_person=True)
             found = answer(self.fitted, options, None if user is None else as_ids(user), visits)
             if user is None and visits is not None and "user" in visits.integer_ids:
@@ -216,7 +221,7 @@ class Predictor:
         options = PredictOptions.parse(
             at, k, as_of, here, new_only, near, radius_km, among, category, exclude, explain
         )
-        with self._lock:
+        with self._replica.lock:
             users = self.fitted.active_users()
             users = users[np.argsort(self.fitted.typed("user", users))]
         return (table for table, _ in self._in_batches(users, options))
@@ -235,11 +240,11 @@ class Predictor:
     def _in_batches(self, users: Texts, options: PredictOptions) -> Iterator[tuple[pd.DataFrame, Ints]]:
         """Tables, and for each of their rows the position in `users` that it answers."""
         parts, said = batches(len(users), options.k), set[str]()
-        with self._lock:
-            results = map_jobs(_answer, (self.fitted, options, users), parts)
+        with self._replica.lock:
+            results = map_jobs(_answer, (self._replica, options, users), parts)
         with progress("Predicting", len(parts)) as advance:
             for part in parts:
-                with self._lock:
+                with self._replica.lock:
                     found = next(results)
                     if isinstance(found, Failure):
                         raise found.error
@@ -248,10 +253,10 @@ class Predictor:
                 advance(1)
 
     def _table(self, found: Predictions, said: set[str]) -> pd.DataFrame:
-        for text in found.notices:
+        for text in notices_of([found]):
             if text not in said:
                 notice(text)
-        said.update(found.notices)
+                said.add(text)
         ids = {kind: found.columns[kind] for kind in ("user", "place")}
         typed = {kind: self.fitted.typed(kind, each) for kind, each in ids.items() if each.dtype == object}
         return pd.DataFrame(found.columns | typed, copy=False)
@@ -278,45 +283,91 @@ class Predictor:
             model  acc@1  acc@5  acc@10  mrr
             markov ...
         """
-        with self._lock:
-            return scoring.score(self.fitted, self.fitted.read(source, **reading))
+        with self._replica.lock:
+            return scoring.score(self.fitted, self.fitted.read_next(source, **reading))
 
-    def update(self, source: Any, **reading: Any) -> int:
-        """Take in check-ins, as `read` takes them, with no retraining.
+    def update(self, source: Any = None, **reading: Any) -> int:
+        """Take in check-ins, friendships or a place list, with no retraining. It is whole or absent.
 
         Args:
-            source: The check-ins. If one is more than a day past both the wall clock and the log's end,
-                all are refused.
-            **reading: The options of `read`, where they differ from those of the fit.
+            source: Check-ins, as `read` takes them. If one is more than a day ahead, all are refused.
+            **reading: The options of `read`, where they differ from those of the fit. A list in `places`
+                renames, moves, closes or reopens the places that it names.
 
         Returns:
-            How many were new.
+            How many check-ins were new.
 
         Example:
             >>> import nextplace
             >>> predictor = nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), "markov")
             >>> predictor.update([{"user": "u1", "place": "p3", "time": "2024-09-06 19:00"}])
             1
+            >>> predictor.update(places=[{"place": "p3", "closed": True}])
+            0
+            >>> "p3" in set(predictor.predict("u1").place)
+            False
         """
-        with self._lock:
-            batch = self.fitted.read(source, **reading)
-            self.fitted.refuse_future(batch)
-            integers = set(self.fitted.id_types)
-            added = self.fitted.append(batch)
-            for kind in sorted(integers - set(self.fitted.id_types)):
+        if source is None and (reading.get("places") is not None or reading.get("friends") is not None):
+            source = []
+
+        def add(working: store.WorkingCopy) -> int:
+            integers = set(working.fitted.id_types)
+            added = working.add(working.fitted.read_next(source, **reading))
+            for kind in sorted(integers - set(working.fitted.id_types)):
                 notice(f"A new {kind}'s id is not an integer, so {kind} ids now come back as text.")
-            for link in self._links.values():
-                link.batches.append(batch)
             return added
 
-    def forget(self, user: Any) -> Forgotten:
+        return self._replica.change(add)
+
+    def remove(self, source: Any, **reading: Any) -> Removed:
+        """Remove check-ins, with the users and unlisted places that have no others.
+
+        Args:
+            source: The rows, as `read` takes them. One matches by its user, place and time.
+            **reading: The options of `read`, where they differ from those of the fit.
+
+        Returns:
+            The numbers of `checkins`, `users`, `friendships` and `places` removed, and what `remains`.
+
+        Example:
+            >>> import nextplace
+            >>> predictor = nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), "markov")
+            >>> predictor.remove(predictor.checkins.to_frame().tail(3)).checkins
+            3
+        """
+        with self._replica.lock:
+            rows = self.fitted.read_unwanted(source, **reading)
+            removed = self._replica.change(lambda working: working.remove(rows))
+        if removed.checkins < len(rows):
+            notice(f"{len(rows) - removed.checkins:,} of the {len(rows):,} rows are not in the model.")
+        return removed
+
+    def expire(self, before: Any = None, *, older_than: Any = None) -> Removed:
+        """Remove old check-ins, with the users and unlisted places that have no others.
+
+        Args:
+            before: A time. With no zone it is read on each check-in's own clock.
+            older_than: In its place, an age by the wall clock: a `timedelta`, or text such as "400d".
+
+        Returns:
+            The same as `remove`.
+
+        Example:
+            >>> import nextplace
+            >>> predictor = nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), "markov")
+            >>> predictor.expire(before=predictor.checkins.to_frame().time[10]).checkins
+            10
+        """
+        return self._replica.change(lambda working: working.expire(*cutoff(before, older_than)))
+
+    def forget(self, user: Any) -> Removed:
         """Remove a user's check-ins, friendships and weights, and the places that only they visited.
 
         Args:
             user: The user's id.
 
         Returns:
-            The numbers of `checkins`, `friendships` and `places` removed, and in words what `remains`.
+            The same as `remove`.
 
         Example:
             >>> import nextplace
@@ -324,15 +375,10 @@ class Predictor:
             >>> predictor.forget("u1").checkins > 0
             True
         """
-        with self._lock:
-            forgotten = self.fitted.forget(as_id(user))
-            self._forgotten.append(as_id(user))
-            for link in self._links.values():
-                link.forget(as_id(user))
-            return forgotten
+        return self._replica.change(lambda working: working.forget(as_id(user)))
 
     def save(self, path: StrPath) -> None:
-        """Write one file, atomically. What other processes have meanwhile written to this model is kept.
+        """Write one file, atomically. What other processes have meanwhile added, removed or fitted stands.
 
         Args:
             path: A new file, or a saved model to replace. Any other file is left alone.
@@ -342,22 +388,16 @@ class Predictor:
             >>> predictor = nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), "markov")
             >>> predictor.save("city.model")
         """
-        target = Path(path).expanduser().resolve()
-        with self._lock:
-            if target not in self._links:
-                version = store.replace(target, self.fitted, self._forgotten)
-                self._links[target] = store.Link(target, version, self.fitted.active_users())
-                return
-            saved = self._links[target].save(self.fitted)
-            if saved is not self.fitted:
-                self.fitted = saved
-                for other in self._links.keys() - {target}:
-                    self._links[other].distrust()
+        with self._replica.lock:
+            salt = self.fitted.salt
+            self._replica.save(Path(path).expanduser().resolve())
+            if self.fitted.salt != salt:
+                notice(f"{path} was fitted anew after it was loaded. The new model stays, with your changes.")
 
 
-def _answer(asked: tuple[Fitted, PredictOptions, Texts], part: slice) -> Predictions:
-    fitted, options, users = asked
-    return answer(fitted, options.take(part), users[part])
+def _answer(asked: tuple[store.Replica, PredictOptions, Texts], part: slice) -> Predictions:
+    replica, options, users = asked
+    return answer(replica.fitted, options.take(part), users[part])
 
 
 def fit(
@@ -372,7 +412,8 @@ def fit(
 
     Args:
         source: The check-ins. Given a predictor or a saved model, it fits a new one on all that it holds,
-            with the same model and settings unless others are given.
+            with the same model and settings unless others are given. Saved back, that one keeps whatever
+            was added or removed meanwhile.
         model: One of the names that `nextplace models` lists.
         settings: Settings of the model. An unknown one is an error.
         seed: The same seed gives the same model on the same device and thread count.
@@ -393,21 +434,29 @@ def fit(
     name, values = model or (earlier.name if earlier else "ranker"), dict(settings or {})
     if earlier and name == earlier.name and "preset" not in values:
         values = earlier.model.settings.model_dump(mode="json") | values
-    learner, arrived = create(name, values), None
+    learner = create(name, values)
     if earlier:
-        with earlier._lock:
-            checkins, arrived = earlier.checkins, earlier.fitted.arrivals()
-    else:
-        checkins = source if isinstance(source, Checkins) else read(source)
+        with earlier._replica.lock:
+            state, checkins, arrived = earlier._replica.state, earlier.checkins, earlier.fitted.arrivals()
+    seen = {path: link.version.removal for path, link in state.links.items()} if earlier else {}
+    path = None if checkpoint is None else Path(checkpoint)
+    seen = ({} if path is None else store.latest_removal_beside(path)) | seen
+    if not earlier:
+        checkins = without_unused(source) if isinstance(source, Checkins) else read(source)
     if not len(checkins):
         raise NextplaceError("There are no check-ins to fit on.")
     log = Log(checkins)
-    learner.fit(Training.on(log, seed, device, None if checkpoint is None else Path(checkpoint)))
-    predictor = Predictor(name, learner, log, checkins.reading)
-    predictor.fitted.integer_ids = (earlier.fitted if earlier else checkins).integer_ids
+    learner.fit(
+        replace(Training.on(log, seed, device, path), withdrawn=partial(store.any_removal_since, seen))
+    )
     if earlier:
-        predictor.fitted.arrived, predictor._forgotten = arrived, list(earlier._forgotten)
-    return predictor
+        fitted = replace(
+            state.fitted, name=name, model=learner, log=log, arrived=arrived, weights_id=new_id()
+        )
+        return Predictor._of(store.Replica(store.WorkingCopy(fitted, state.links, began_at=seen)))
+    arrived = np.zeros(len(log), bool)
+    fitted = Fitted(name, learner, log, checkins.reading, checkins.integer_ids, checkins.pending, arrived)
+    return Predictor._of(store.Replica(store.WorkingCopy(fitted, began_at=seen)))
 
 
 def load(path: StrPath) -> Predictor:
@@ -427,9 +476,4 @@ def load(path: StrPath) -> Predictor:
         <Predictor: markov, 100 check-ins, ...>
     """
     source = Path(path).expanduser()
-    with store.LiveModel(source) as live:
-        predictor = Predictor(live.fitted.name, live.fitted.model, live.fitted.log)
-        predictor.fitted = live.fitted
-        link = store.Link(source.resolve(), live.version, live.fitted.active_users())
-        predictor._links[link.path] = link
-    return predictor
+    return Predictor._of(store.Replica.open(source.resolve() if source.exists() else source))

@@ -15,6 +15,7 @@ from nextplace.models import COUNTING, create
 from nextplace.models.contract import Model, Training
 from nextplace.models.metrics import DEPTH, means, ranks_of
 from nextplace.predictor.answers import batches
+from nextplace.predictor.filters import rank_excluding
 from nextplace.predictor.fitted import Fitted
 from nextplace.util.arrays import UNKNOWN, Bools, Ints
 from nextplace.util.tables import aligned
@@ -142,7 +143,8 @@ def _ranks(log: Log, models: Models, ask: Callable[[slice], Queries], truth: Int
     for some in batches(len(truth), DEPTH):
         queries = ask(some)
         for name, model in models.items():
-            parts[name].append(ranks_of(truth[some], model.rank(log, queries, DEPTH).place))
+            ranking = rank_excluding(model, log, queries, DEPTH, log.catalogue.closed_codes)
+            parts[name].append(ranks_of(truth[some], ranking.place))
     return {name: np.concatenate(each) for name, each in parts.items()}
 
 
@@ -162,7 +164,9 @@ def _without_hindsight(log: Log, batch: Checkins) -> Checkins:
     places = batch.places
     known = log.catalogue.ids.find(places.ids) != UNKNOWN
     late = (places.since > batch.first_visits()[:, None]) | known[:, None]
-    places = replace(places.without(late), listed=np.zeros(len(places), bool))
+    places = replace(
+        places.without(late), listed=np.zeros(len(places), bool), closed=np.full_like(places.closed, UNKNOWN)
+    )
     return replace(batch, places=places, friends=batch.friends[:0])
 
 

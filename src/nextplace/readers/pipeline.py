@@ -83,6 +83,8 @@ def run(
     if log is None:
         _check_any(rows, audit)
     checkins = replace(_built(rows, pairs, listed, options, audit), pending=changed)
+    if not all_named:
+        checkins = replace(checkins, reading={**checkins.reading, "places_formed": True})
     if log is None:
         audit.notes += id_warnings(checkins)
     return checkins, audit

@@ -48,10 +48,13 @@ _SPELLINGS = {
     "end": "finishedat endedat endtime leavingdatetime departuretime leftat | end",
     "accuracy": "accuracy horizontalaccuracy accuracym accuracymeters accuracymetres gpsaccuracy | acc",
     "friend": "friend friendid userid2 user2 userb",
+    "closed": "closed isclosed permanentlyclosed",
 }
-ROLES = tuple(_SPELLINGS)
-PLACE_ROLES = ("place", "lat", "lon", "point", "category", "name")
-_OFTEN_VALUES = frozenset([*_BARE_NOUNS, "site", "end"])  # such as a category, so no sign of a header
+ROLES = tuple(role for role in _SPELLINGS if role != "closed")
+PLACE_ROLES = ("place", "lat", "lon", "point", "category", "name", "closed")
+_OFTEN_VALUES = frozenset(
+    [*_BARE_NOUNS, "site", "end", "closed"]
+)  # such as a category, so no sign of a header
 _MEANING = {
     spelling: (role, tier)
     for role, spellings in _SPELLINGS.items()

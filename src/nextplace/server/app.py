@@ -1,25 +1,30 @@
 """The routes of the service."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import json
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import Body, Depends, FastAPI, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
+from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.requests import ClientDisconnect
 
 from nextplace import __version__
 from nextplace.errors import NextplaceError
-from nextplace.predictor.fitted import UnknownUserError
+from nextplace.predictor.answers import Predictions, records
+from nextplace.predictor.formats import feature
 from nextplace.predictor.options import PredictOptions
-from nextplace.predictor.store import StoreError
+from nextplace.predictor.store import StoreError, UnknownUserError
 from nextplace.readers import as_id
 from nextplace.server import schemas, views
 from nextplace.server.guard import Guard
@@ -27,22 +32,46 @@ from nextplace.server.metrics import Measuring, Metrics
 from nextplace.server.schemas import (
     Added,
     Answer,
+    Expiry,
     Health,
     NewCheckins,
+    Place,
+    PlaceFacts,
     PredictBody,
     PredictRequest,
     Problem,
-    Removed,
+    RemovalBody,
+    RemovedCounts,
 )
 from nextplace.server.service import Service
 
 _STATIC = Path(__file__).with_name("static")
 _HEALTH_WAIT_SECONDS = 0.5
+_SMALL_BODY_BYTES = 2048
+_SMALL_ANSWER_ROWS = 1000
 Degrees = Annotated[float, Query(allow_inf_nan=False)]
 
 
+class OffloadingRoute(APIRoute):
+    """FastAPI checks a body on the event loop, where a large one would hold up every other request."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_aside(request: Request) -> Response:
+            try:
+                body = await request.body()
+            except ClientDisconnect:
+                return _problem("body: the client left before it was all sent.", 400)
+            if len(body) <= _SMALL_BODY_BYTES:
+                return await handle(request)
+            return await run_in_threadpool(lambda: asyncio.run(handle(request)))
+
+        return handle_aside
+
+
 def create_app(model: Path, token: str | None = None) -> FastAPI:
-    """The service for a saved model. With no token it answers only to loopback names."""
+    """The service for a saved model. With no token it answers only this account, under loopback names."""
     metrics = Metrics()
     service = Service(model, metrics)
 
@@ -65,6 +94,7 @@ def create_app(model: Path, token: str | None = None) -> FastAPI:
         responses={"4XX": {"model": Problem, "description": "A refusal that names its cause"}},
         exception_handlers={RequestValidationError: _invalid, NextplaceError: _refused},
     )
+    app.router.route_class = OffloadingRoute
     app.add_middleware(Guard, token=token)
     app.add_middleware(Measuring, metrics=metrics)
     _add_api(app, service, metrics)
@@ -78,14 +108,20 @@ def _add_api(app: FastAPI, service: Service, metrics: Metrics) -> None:
         """The likeliest next places. An array of questions gets an array of answers."""
         _check_size([body] if isinstance(body, PredictRequest) else body)
         if isinstance(body, PredictRequest):
-            return JSONResponse(await service.run(service.predict, body))
+            return Response(await answer(body), media_type="application/json")
         answers = []
         for number, question in enumerate(body):  # one at a time, so that other clients get their turns
             try:
-                answers.append(await service.run(service.predict, question))
+                answers.append(await answer(question))
             except NextplaceError as error:
                 raise type(error)(f"[{number}]: {error}") from error
-        return JSONResponse(answers)
+        return Response(f"[{','.join(answers)}]", media_type="application/json")
+
+    async def answer(question: PredictRequest) -> str:
+        parts, notices = await service.predict(question)
+        if question.people * question.k <= _SMALL_ANSWER_ROWS:
+            return _as_json(parts, notices, question.format == "geojson")
+        return await run_in_threadpool(_as_json, parts, notices, question.format == "geojson")
 
     @app.post("/checkins")
     async def add_checkins(rows: Annotated[NewCheckins, Body()]) -> Added:
@@ -94,10 +130,30 @@ def _add_api(app: FastAPI, service: Service, metrics: Metrics) -> None:
         metrics.added.inc(result.added)
         return result
 
+    @app.delete("/checkins")
+    async def remove_checkins(
+        body: Annotated[RemovalBody | None, Body()] = None,
+        before: schemas.TimeOrNow | None = None,
+        older_than: str | None = None,
+    ) -> RemovedCounts:
+        """Remove these rows, or expire old ones, from memory and from every byte of the saved model."""
+        if (body is None) == (before is None and older_than is None):
+            raise NextplaceError("Give an array of rows as the body, or one of before and older_than.")
+        if isinstance(body, list):
+            return RemovedCounts(**(await service.remove(body))._asdict())
+        return RemovedCounts(
+            **(await service.expire(body or Expiry(before=before, older_than=older_than)))._asdict()
+        )
+
     @app.delete("/users/{id:path}")
-    async def forget_user(id: str) -> Removed:
+    async def forget_user(id: str) -> RemovedCounts:
         """Remove a user from memory and from every byte of the saved model."""
-        return await service.run(service.forget, as_id(id))
+        return RemovedCounts(**(await service.forget(as_id(id)))._asdict())
+
+    @app.put("/places/{id:path}")
+    async def put_place(id: schemas.Id, facts: PlaceFacts) -> Place:
+        """Add, rename, move, close or reopen a place, as a place list does."""
+        return Place(**await service.put_place(id, facts))
 
     @app.get("/health")
     async def health() -> Health:
@@ -138,6 +194,21 @@ def _add_map(app: FastAPI, service: Service) -> None:
 
     app.mount("/static/leaflet", StaticFiles(directory=str(files("xstatic.pkg.leaflet") / "data")))
     app.mount("/static", StaticFiles(directory=_STATIC))
+
+
+def _as_json(parts: list[Predictions], notices: list[str], geojson: bool) -> str:
+    """A few rows are encoded at a time, since `json` lets no other thread run meanwhile."""
+    pieces = []
+    for part in parts:
+        for start in range(0, len(part.query), _SMALL_ANSWER_ROWS):
+            rows = records(
+                {name: each[start : start + _SMALL_ANSWER_ROWS] for name, each in part.columns.items()}
+            )
+            pieces.append(
+                json.dumps(list(map(feature, rows)) if geojson else rows, separators=(",", ":"))[1:-1]
+            )
+    opening = '"type":"FeatureCollection","features"' if geojson else '"predictions"'
+    return f'{{{opening}:[{",".join(pieces)}],"notices":{json.dumps(notices)}}}'
 
 
 def _check_size(questions: list[PredictRequest]) -> None:

@@ -9,8 +9,10 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from nextplace.server.owner import Endpoint, is_own
 from nextplace.server.schemas import MAX_BODY_BYTES
 
+_CONNECTIONS_REMEMBERED = 1024
 _PAGES = ("/", "/docs", "/openapi.json")  # like /static, they hold no data, so they need no token
 _TOO_LARGE = f"body: it may hold at most {MAX_BODY_BYTES:,} bytes. Send smaller batches."
 
@@ -36,10 +38,11 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    """Keeps out other sites' pages, callers with no token, and bodies that are too large or not JSON."""
+    """Keeps out other sites' pages, other people, and bodies that are too large or not JSON."""
 
     def __init__(self, app: ASGIApp, token: str | None) -> None:
         self._app, self._token = app, token
+        self._own: dict[Endpoint, Endpoint] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -82,13 +85,36 @@ class Guard:
             return 403, "Sec-Fetch-Site: pages of other sites may not call this service."
         if not public and not self._has_token(headers.get("authorization", "")):
             return 401, "Authorization: send the service's token, as `Bearer TOKEN`."
-        if scope["method"] == "POST":
+        if not public and self._token is None and not self._is_own_account(scope, headers):
+            return (
+                403,
+                "Only the account that started this service may use it. To share it, set NEXTPLACE_TOKEN.",
+            )
+        has_body = "transfer-encoding" in headers or headers.get("content-length", "0") != "0"
+        if scope["method"] in ("POST", "PUT") or (scope["method"] == "DELETE" and has_body):
             if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
                 return 415, "Content-Type: send application/json."
             length = headers.get("content-length", "")
             if length.isdecimal() and int(length) > MAX_BODY_BYTES:
                 return 413, _TOO_LARGE
         return None
+
+    def _is_own_account(self, scope: Scope, headers: Headers) -> bool:
+        client = scope.get("client")
+        if client is None or "x-forwarded-for" in headers or "forwarded" in headers:  # a proxy relays anyone
+            return False
+        try:
+            ipaddress.ip_address(client[0])
+        except ValueError:  # called within this process, with no connection
+            return True
+        # A port is soon reused, but the server makes a new tuple for each connection. So compare by identity.
+        if self._own.get(key := (client[0], client[1])) is not client:
+            if not is_own(client, scope["server"]):
+                return False
+            if len(self._own) >= _CONNECTIONS_REMEMBERED:
+                self._own.clear()
+            self._own[key] = client
+        return True
 
     def _has_token(self, authorization: str) -> bool:
         if self._token is None:

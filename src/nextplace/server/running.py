@@ -1,6 +1,7 @@
 """Listening for requests."""
 
 import gc
+import secrets
 import socket
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import uvicorn
 from nextplace.errors import NextplaceError
 from nextplace.server.app import create_app
 from nextplace.server.guard import is_loopback
+from nextplace.server.owner import can_tell
 from nextplace.util.progress import notice
 
 _MAKE_TOKEN = "export NEXTPLACE_TOKEN=$(python -c 'import secrets; print(secrets.token_urlsafe())')"
@@ -18,12 +20,23 @@ def serve(model: Path, host: str = "127.0.0.1", port: int = 8000, token: str | N
     """Serve a saved model until interrupted. Port 0 picks a free one."""
     _check_token(host, token)
     with _listen(host, port) as listener:
-        app = create_app(model, token)
+        made = (
+            None if token or can_tell(listener.family, listener.getsockname()[0]) else secrets.token_urlsafe()
+        )
+        app = create_app(model, token or made)
         gc.freeze()  # or every full collection would walk the libraries' objects in mid-request
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        notice(f"Serving {model}. The map is at {address}/ and the API at {address}/docs. Ctrl-C stops it.")
-        # Access logs would hold users' ids and the map's positions.
-        config = uvicorn.Config(app, log_level="warning", access_log=False, ws="none", server_header=False)
+        page = f"{address}/#token={made}" if made else f"{address}/"
+        notice(f"Serving {model}. The map is at {page} and the API at {address}/docs. Ctrl-C stops it.")
+        if made:
+            notice(
+                "This system cannot tell which account is calling, so clients must send the header "
+                f"'Authorization: Bearer {made}'. To keep one token across restarts, set NEXTPLACE_TOKEN."
+            )
+        # Access logs would hold users' ids and the map's positions. A header must not say who is calling.
+        config = uvicorn.Config(
+            app, log_level="warning", access_log=False, ws="none", server_header=False, proxy_headers=False
+        )
         uvicorn.Server(config).run([listener])
 
 

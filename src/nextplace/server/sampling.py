@@ -27,27 +27,32 @@ class ScoreSampler:
     def __init__(self, fitted: Fitted, metrics: Metrics) -> None:
         self._counting, self._metrics = counting_models(fitted.log), metrics
         self._random = np.random.default_rng(0)
-        self._owed_seconds = 0.0
+        self._owed_seconds = self._spent_seconds = 0.0
+        self._sample = dict[str, Ints]()
 
     def warm_up(self, fitted: Fitted) -> None:
         if len(log := fitted.log):
             for model in self._counting.values():
                 model.rank(log, log.ask(log.user[:1]), 1)
 
-    @contextmanager
-    def before_write(self, fitted: Fitted, batch: Checkins, started: float) -> Iterator[None]:
-        """Ask now, and count the result once the block has stored the batch, so a resent one counts once."""
-        ranks, spent = dict[str, Ints](), 0.0
+    def ask(self, fitted: Fitted, batch: Checkins) -> None:
+        """Call it inside `writing`, before the batch is added."""
         if self._owed_seconds <= 0:
             asked = time.perf_counter()
             found = attempt(self._ranks, fitted, batch)
             if isinstance(found, Failure):  # a counter is not worth a refused write
                 notice(f"Could not score a sample of check-ins: {type(found.error).__name__}.")
             else:
-                ranks = found
-            spent = time.perf_counter() - asked
+                self._sample = found
+            self._spent_seconds = time.perf_counter() - asked
+
+    @contextmanager
+    def writing(self, started: float) -> Iterator[None]:
+        """A sample counts once the block has stored its batch, so a resent one counts once."""
+        self._sample, self._spent_seconds = {}, 0.0
         yield
-        for model, rank in ranks.items():
+        spent = self._spent_seconds
+        for model, rank in self._sample.items():
             self._metrics.scored.labels(model).inc(len(rank))
             values = scores(rank)
             for metric in SHOWN_METRICS:

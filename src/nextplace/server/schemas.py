@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
 
-from nextplace.predictor.options import DEFAULT_K, MAX_K
+from nextplace.predictor.options import DEFAULT_K, MAX_K, PredictOptions
 from nextplace.predictor.question_times import is_now
 from nextplace.readers import as_id, parse_time
 
@@ -24,17 +24,26 @@ def _scalar(value: Any) -> Any:
     return value
 
 
-def _time(value: Any) -> Any:
-    parse_time(_scalar(value))
+def _time_or_now(value: Any) -> Any:
+    if not is_now(value):
+        parse_time(_scalar(value))
     return value
 
 
-def _time_or_now(value: Any) -> Any:
-    return value if is_now(value) else _time(value)
+def _within_limit(rows: Any) -> Any:
+    """pydantic would check every row before it counted them."""
+    if isinstance(rows, list) and len(rows) > MAX_ROWS:
+        raise ValueError(f"List should have at most {MAX_ROWS} items, not {len(rows)}. Send smaller batches")
+    return rows
 
 
 def _several(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
+
+
+def _check_position(lat: float | None, lon: float | None) -> None:
+    if (lat is None) != (lon is None):
+        raise ValueError("lat and lon go together")
 
 
 def _pair(value: Any) -> Any:
@@ -47,7 +56,8 @@ Id = Annotated[
     BeforeValidator(lambda value: as_id(_scalar(value)), json_schema_input_type=str | int),
 ]
 Text = Annotated[str, Field(max_length=MAX_TEXT, coerce_numbers_to_str=True)]
-Time = Annotated[str | int | float, BeforeValidator(_time)]
+Time = Annotated[Annotated[str, Field(max_length=MAX_TEXT)] | int | float, BeforeValidator(_scalar)]
+"""A request's times are read together, later."""
 TimeOrNow = Annotated[str | int | float, BeforeValidator(_time_or_now)]
 Latitude = Annotated[float, Field(ge=-90, le=90), BeforeValidator(_scalar)]
 Longitude = Annotated[float, Field(ge=-180, le=180), BeforeValidator(_scalar)]
@@ -70,14 +80,15 @@ class Visit(Strict):
     """When the stay ended, if that is known."""
     lat: Latitude | None = None
     lon: Longitude | None = None
+    accuracy: Annotated[float, Field(ge=0), BeforeValidator(_scalar)] | None = None
+    """Of a GPS fix, in metres."""
     category: Text | None = None
     name: Text | None = None
     utc_offset_minutes: Annotated[int, Field(ge=-18 * 60, le=18 * 60)] | None = None
 
     @model_validator(mode="after")
     def _says_where(self) -> Self:
-        if (self.lat is None) != (self.lon is None):
-            raise ValueError("lat and lon go together")
+        _check_position(self.lat, self.lon)
         if self.place is None and self.lat is None:
             raise ValueError("place is required")
         return self
@@ -96,8 +107,38 @@ Categories = Annotated[
     Field(max_length=MAX_QUERIES, fail_fast=True),
     BeforeValidator(_several, json_schema_input_type=str | list[str]),
 ]
-History = Annotated[list[Visit], Field(max_length=MAX_ROWS, fail_fast=True)]
-NewCheckins = Annotated[list[Checkin], Field(max_length=MAX_ROWS, fail_fast=True)]
+History = Annotated[list[Visit], Field(max_length=MAX_ROWS, fail_fast=True), BeforeValidator(_within_limit)]
+NewCheckins = Annotated[
+    list[Checkin], Field(max_length=MAX_ROWS, fail_fast=True), BeforeValidator(_within_limit)
+]
+
+
+class Expiry(Strict):
+    """Give one of the two."""
+
+    before: TimeOrNow | None = None
+    """With no zone, it is read on each check-in's own clock."""
+    older_than: Text | None = None
+    """An age by the wall clock, such as `400d`."""
+
+
+RemovalBody = Annotated[Annotated[Expiry, Tag(ONE)] | Annotated[NewCheckins, Tag(MANY)], _BY_SHAPE]
+
+
+class PlaceFacts(Strict):
+    """What is left out stays as it is."""
+
+    lat: Latitude | None = None
+    lon: Longitude | None = None
+    category: Text | None = None
+    name: Text | None = None
+    closed: bool | None = None
+    """A closed place is in no answer, and its check-ins still count."""
+
+    @model_validator(mode="after")
+    def _whole_position(self) -> Self:
+        _check_position(self.lat, self.lon)
+        return self
 
 
 class PredictRequest(Strict):
@@ -130,6 +171,9 @@ class PredictRequest(Strict):
     explain: bool = False
     """Give a reason for each place."""
     format: Literal["json", "geojson"] = "json"
+
+    def options(self) -> PredictOptions:
+        return PredictOptions.parse(**self.model_dump(exclude={"user", "history", "format"}))
 
     @property
     def people(self) -> int:
@@ -164,8 +208,13 @@ class Added(BaseModel):
     duplicates: int
 
 
-class Removed(BaseModel):
+class Place(PlaceFacts):
+    place: str
+
+
+class RemovedCounts(BaseModel):
     checkins: int
+    users: int
     friendships: int
     places: int
     remains: str
@@ -185,6 +234,6 @@ class Problem(BaseModel):
 
 def field_of(location: tuple[int | str, ...]) -> str:
     """Where in a request pydantic found a fault, as in `[2].history[0].time`."""
-    parts = [part for part in location[1:] if part not in (ONE, MANY)]
+    parts = [part for part in location[1:] if part not in (ONE, MANY, "constrained-str", "int", "float")]
     path = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:80]}" for part in parts)
     return path.removeprefix(".") or str(location[0])

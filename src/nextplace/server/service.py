@@ -1,4 +1,4 @@
-"""What each request does to the model. One thread does all of it, so reads never overlap writes."""
+"""What each request does to the model. One thread does all of it, and a long question takes it in turns."""
 
 import asyncio
 import time
@@ -6,61 +6,101 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from datetime import UTC
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from nextplace.data.checkins import Checkins
 from nextplace.errors import NextplaceError
-from nextplace.predictor.answers import answer, records
-from nextplace.predictor.fitted import Fitted, FutureTimeError
-from nextplace.predictor.formats import feature
+from nextplace.predictor.answers import Predictions, answer, notices_of
+from nextplace.predictor.expiry import cutoff
+from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.options import PredictOptions, as_ids
-from nextplace.predictor.store import LiveModel
-from nextplace.readers import parse_time
+from nextplace.predictor.removals import Removed
+from nextplace.predictor.store import Replica, WorkingCopy
+from nextplace.server import views
 from nextplace.server.metrics import Metrics
+from nextplace.server.rows import history_rows, new_rows, unwanted_rows
 from nextplace.server.sampling import ScoreSampler
-from nextplace.server.schemas import Added, Health, PredictRequest, Removed, Visit
+from nextplace.server.schemas import Added, Expiry, Health, PlaceFacts, PredictRequest, Visit
 
 Result = TypeVar("Result")
+
+FIRST_TURN = 4
+"""How many people of a question are answered before other requests get the model."""
+TURN_SECONDS = 0.04
 
 
 class Service:
     def __init__(self, path: Path, metrics: Metrics) -> None:
-        self._live = LiveModel(path)
-        self._sampler = ScoreSampler(self._live.fitted, metrics)
+        self._path, self._replica = path, Replica.open(path)
+        self._sampler = ScoreSampler(self._replica.fitted, metrics)
         self._thread = ThreadPoolExecutor(1, "nextplace-model")
         self._waiting: deque[tuple[Sequence[Visit], Future[int]]] = deque()
         self.last_health = self.health()
 
     def close(self) -> None:
         self._thread.shutdown()
-        self._live.close()
 
     async def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
 
     async def look(self, view: Callable[..., Result], *arguments: Any) -> Result:
         """Call a function of the model as it now stands."""
-        return await self.run(lambda: view(self._live.current(), *arguments))
+        return await self.run(lambda: view(self._current(), *arguments))
+
+    def _current(self) -> Fitted:
+        return self._replica.current(self._path)
+
+    async def _write(self, edit: Callable[[WorkingCopy], Result]) -> Result:
+        return await self.run(self._replica.write, self._path, edit)
 
     def warm_up(self) -> None:
         """Load the compiled code and the time zones now, and not during somebody's first request."""
-        fitted = self._live.current()
+        fitted = self._current()
         answer(fitted, PredictOptions.parse(at="2030-01-01 12:00", explain=True), fitted.active_users()[:1])
         self._sampler.warm_up(fitted)
         fitted.log.holds(Checkins.build({"user": as_ids("-"), "place": as_ids("-"), "time": [0]}))
 
-    def predict(self, question: PredictRequest) -> dict[str, Any]:
-        fitted = self._live.current()
-        options = PredictOptions.parse(**question.model_dump(exclude={"user", "history", "format"}))
+    async def predict(self, question: PredictRequest) -> tuple[list[Predictions], list[str]]:
+        """The answer in parts, and its notices."""
+        turns, parts, last = self._turns(question), [], False
+        while not last:
+            part, last = await self.run(next, turns)
+            parts.append(part)
+        return parts, notices_of(parts)
+
+    def _turns(self, question: PredictRequest) -> Iterator[tuple[Predictions, bool]]:
+        """The answers for some people at a time, and whether those were the last."""
+        fitted, options = self._current(), question.options()
         users = None if question.user is None else as_ids(question.user)
-        history = None if question.history is None else _read(fitted, question.history, one_person=True)
-        columns, _, notices = answer(fitted, options, users, history)
-        rows = records(columns)
-        if question.format == "geojson":
-            return {"type": "FeatureCollection", "features": list(map(feature, rows)), "notices": notices}
-        return {"predictions": rows, "notices": notices}
+        history = None if question.history is None else history_rows(fitted, question.history)
+        if history is None:
+            people = 1 if users is None else len(users)
+        else:
+            people = len(history.users) if users is None else 1
+        if people <= FIRST_TURN:
+            yield answer(fitted, options, users, history), True
+            return
+        done, size, shortest = 0, FIRST_TURN, np.inf
+        while True:
+            started, stop = time.perf_counter(), done + size
+            if history is not None:
+                part = answer(
+                    fitted,
+                    options,
+                    None,
+                    history.select((history.user_code >= done) & (history.user_code < stop)),
+                )
+            elif users is not None:
+                part = answer(fitted, options, users[done:stop])
+            seconds = time.perf_counter() - started
+            # The filters are worked out in every turn, so a turn may last a few times the shortest.
+            shortest = min(shortest, seconds)
+            done, size = stop, max(1, int(size * min(2, max(TURN_SECONDS, 3 * shortest) / seconds)))
+            yield part, done >= people
+            fitted = self._current()
 
     async def add(self, rows: Sequence[Visit]) -> Added:
         """Rows wait their turn, and all that are then waiting share one flush of the disk."""
@@ -72,23 +112,51 @@ class Service:
         return Added(added=added, duplicates=len(rows) - added)
 
     def _store_waiting(self) -> None:
-        started, batches = time.perf_counter(), dict[Future[int], Checkins]()
-        for _ in range(len(self._waiting)):
-            rows, stored = self._waiting.popleft()
-            with _failing(stored):
-                batches[stored] = _read_new(self._live.current(), rows)
-        if batches:
-            with _failing(*batches):
-                with self._sampler.before_write(self._live.fitted, next(iter(batches.values())), started):
-                    counts = self._live.update(*batches.values())
-                for stored, added in zip(batches, counts, strict=True):
+        started, waiting = time.perf_counter(), [self._waiting.popleft() for _ in range(len(self._waiting))]
+
+        def add_each(working: WorkingCopy) -> dict[Future[int], int]:
+            counts = dict[Future[int], int]()
+            for rows, stored in waiting:  # each is read after the one before, whose tracks it may continue
+                with _failing(stored):
+                    batch = new_rows(working.fitted, rows)
+                if not stored.done():
+                    if not counts:
+                        self._sampler.ask(working.fitted, batch)
+                    counts[stored] = working.add(batch)
+            return counts
+
+        if waiting:
+            with _failing(*(stored for _, stored in waiting)):
+                with self._sampler.writing(started):
+                    counts = self._replica.write(self._path, add_each)
+                for stored, added in counts.items():
                     stored.set_result(added)
 
-    def forget(self, user: str) -> Removed:
-        return Removed(**self._live.forget(user)._asdict())
+    async def remove(self, rows: Sequence[Visit]) -> Removed:
+        return await self._write(lambda working: working.remove(unwanted_rows(working.fitted, rows)))
+
+    async def expire(self, expiry: Expiry) -> Removed:
+        before, local = cutoff(expiry.before, expiry.older_than)
+        return await self._write(lambda working: working.expire(before, local))
+
+    async def forget(self, user: str) -> Removed:
+        return await self._write(lambda working: working.forget(user))
+
+    async def put_place(self, place: str, facts: PlaceFacts) -> dict[str, Any]:
+        """List a place with these facts. Returns all that is now known of it."""
+        listed = [{"place": place, **facts.model_dump(exclude_none=True)}]
+
+        def put(working: WorkingCopy) -> dict[str, Any]:
+            batch = working.fitted.read_next([], places=listed, strict=True)
+            if len(batch.places) != 1:
+                raise NextplaceError("id: it is not a place's id.")
+            working.add(batch)
+            return views.place(working.fitted, batch.places.ids[0])
+
+        return await self._write(put)
 
     def health(self) -> Health:
-        fitted = self._live.current()
+        fitted = self._current()
         log = fitted.log
         self.last_health = Health(
             model=fitted.name, checkins=len(log), users=len(log.users), places=len(log.catalogue.ids)
@@ -98,30 +166,10 @@ class Service:
 
 @contextmanager
 def _failing(*requests: Future[int]) -> Iterator[None]:
-    """Hand an error to the requests that it concerns."""
+    """Hand an error to those of these requests that have no answer yet."""
     try:
         yield
     except Exception as error:
         for request in requests:
-            request.set_exception(error)
-
-
-def _read_new(fitted: Fitted, rows: Sequence[Visit]) -> Checkins:
-    batch = _read(fitted, rows)
-    try:
-        fitted.refuse_future(batch)
-    except FutureTimeError as error:
-        theirs = (number for number, row in enumerate(rows) if row.user == error.user)
-        latest = max(theirs, key=lambda number: parse_time(rows[number].time).replace(tzinfo=UTC), default=0)
-        raise NextplaceError(f"[{latest}].time: {error}") from error
-    return batch
-
-
-def _read(fitted: Fitted, rows: Sequence[Visit], one_person: bool = False) -> Checkins:
-    placeless = next((number for number, row in enumerate(rows) if row.place is None), None)
-    if placeless is not None and not any(each.startswith("geo:") for each in fitted.log.catalogue.ids.texts):
-        # Taking the nearest place would hide a client's mistake.
-        field = f"{'history' if one_person else ''}[{placeless}].place"
-        raise NextplaceError(f"{field}: it is required, since this model's places were given by id.")
-    given = [row.model_dump(exclude_none=True) for row in rows]
-    return fitted.read(given, one_person=one_person, strict=True)
+            if not request.done():
+                request.set_exception(error)

@@ -28,7 +28,7 @@ def users(fitted: Fitted, containing: str) -> list[dict[str, Any]]:
 
 def history(fitted: Fitted, user: str, options: PredictOptions) -> dict[str, Any]:
     """The end of the history that such a prediction starts from, with times on the user's clock."""
-    queries = about_users(fitted, as_ids(user), options, []).queries
+    queries = about_users(fitted, as_ids(user), options).queries
     start, stop, visits = int(queries.start[0]), int(queries.stop[0]), queries.history
     shown = slice(max(start, stop - SHOWN_VISITS), stop)
     local = (visits.time[shown] + 60 * visits.offset[shown].astype(np.int64)).astype("datetime64[s]")
@@ -37,6 +37,12 @@ def history(fitted: Fitted, user: str, options: PredictOptions) -> dict[str, Any
         **PlaceLookup(fitted).describe(visits.place[shown]),
     }
     return {"checkins": stop - start, "visits": records(columns)}
+
+
+def place(fitted: Fitted, id: str) -> dict[str, Any]:
+    """All that is known of one place."""
+    code = fitted.log.catalogue.ids.find(as_ids(id))
+    return records(PlaceLookup(fitted).describe(code) | {"closed": fitted.log.places.closed[code] == 1})[0]
 
 
 def places(fitted: Fitted, south: float, west: float, north: float, east: float) -> list[list[float]]:

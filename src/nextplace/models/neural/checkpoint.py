@@ -1,6 +1,7 @@
 """A fit's progress on disk: numbers only, readable by its owner alone, and replaced in one step."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ FORMAT = 1
 class Checkpoint:
     def __init__(self, path: Path, network: Network[Any], training: Training) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._path, log = path, training.log
+        self._path, self._withdrawn, log = path, training.withdrawn, training.log
         job = (FORMAT, type(network).__name__, network.settings.model_dump_json(), training.seed)
         given = (training.held_out, training.targets, *vars(network.vocabulary).values())
         self._job = log_digest(log.checkins(), repr(job), *given)
@@ -46,9 +47,16 @@ class Checkpoint:
             raise foreign from None
 
     def write(self, tensors: dict[str, Tensor], progress: dict[str, Any]) -> None:
-        copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-        with replacing(self._path) as file:
-            file.write(save(copies, {MARK: self._job, "progress": json.dumps(progress)}))
+        """Once rows have been removed from the model that is being fitted, no progress is kept."""
+        if not self._withdrawn():
+            copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
+            with (
+                suppress(FileNotFoundError),
+                replacing(self._path) as file,
+            ):  # a removal deletes the draft too
+                file.write(save(copies, {MARK: self._job, "progress": json.dumps(progress)}))
+        if self._withdrawn():
+            self.remove()
 
     def remove(self) -> None:
         self._path.unlink(missing_ok=True)

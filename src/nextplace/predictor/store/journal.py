@@ -9,29 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextplace.data.checkins import Checkins
-from nextplace.data.places import CATEGORY, NAME, POSITION, Places, coded
-from nextplace.log import Log
+from nextplace.data.pending import Pending
+from nextplace.data.places import ALWAYS, CATEGORY, NAME, NEVER, POSITION, Places, coded
 from nextplace.log.catalogue import Ids
-from nextplace.util.arrays import UNKNOWN, Ints, Texts
+from nextplace.util.arrays import UNKNOWN, Bools, Ints, Texts
 
 
 def size_of(batch: Checkins) -> int:
     """A measure of the work that replaying a batch takes."""
-    return max(len(batch), len(batch.places), len(batch.friends), 1)
-
-
-def is_news(batch: Checkins, log: Log) -> bool:
-    """Whether appending a batch would change a log."""
-    if not log.holds(batch).all():
-        return True
-    user, place = log.users.find(batch.users), log.catalogue.ids.find(batch.places.ids)
-    if UNKNOWN in user or UNKNOWN in place:
-        return True
-    if (batch.places.since < log.catalogue.since[place]).any():
-        return True
-    if (batch.places.listed > log.catalogue.listed[place]).any():
-        return True
-    return len(batch.friends) > 0 and not np.isin(_keys(user[batch.friends]), _keys(log.friendships)).all()
+    return max(len(batch), len(batch.places), len(batch.friends), len(batch.pending), 1)
 
 
 def encode(batch: Checkins) -> bytes:
@@ -52,24 +38,32 @@ def encode(batch: Checkins) -> bytes:
         "name": places.name,
         "listed": places.listed,
         "since": places.since.ravel(),
+        "closed": places.closed,
     }
-    return json.dumps(
-        {name: column.tolist() for name, column in columns.items()}, separators=(",", ":")
-    ).encode()
+    if len(batch.pending):
+        columns |= {f"pending/{name}": values for name, values in batch.pending.arrays().items()}
+    entry: dict[str, Any] = {name: column.tolist() for name, column in columns.items()}
+    return json.dumps(entry | {"reading": dict(batch.reading)}, separators=(",", ":")).encode()
 
 
 def decode(entries: Sequence[bytes]) -> Checkins:
     """One batch that does to a log what the entries would, one after another, and gives the same codes."""
     parsed = json.loads(b"[" + b",".join(entries) + b"]")
-    for entry in parsed:  # format 1 has no durations
+    for entry in parsed:  # format 1 has neither
         entry.setdefault("duration", [UNKNOWN] * len(entry["time"]))
+        entry.setdefault("closed", [UNKNOWN] * len(entry["places"]))
 
     def column(name: str, dtype: Any = object) -> NDArray[Any]:
-        return np.array(list(chain.from_iterable(entry[name] for entry in parsed)), dtype)
+        return np.array(list(chain.from_iterable(entry.get(name, ()) for entry in parsed)), dtype)
 
     users, places = _in_order(column("users")), _in_order(column("places"))
     mentioned, since = places.find(column("places")), column("since", np.int64).reshape(-1, 3)
-    position, category, name = (_earliest(mentioned, since[:, fact]) for fact in (POSITION, CATEGORY, NAME))
+    position, category, name = (
+        _deciding(mentioned, since[:, fact] == ALWAYS, since[:, fact] != NEVER)
+        for fact in (POSITION, CATEGORY, NAME)
+    )
+    closed, earliest = column("closed", np.int8), np.full((len(places), 3), NEVER)
+    np.minimum.at(earliest, mentioned, since)
     codes, categories = coded(column("category")[category])
     table = Places(
         ids=places.texts,
@@ -79,8 +73,13 @@ def decode(entries: Sequence[bytes]) -> Checkins:
         categories=categories,
         name=column("name")[name],
         listed=np.isin(np.arange(len(places)), mentioned[column("listed", bool)]),
-        since=np.column_stack([since[position, POSITION], since[category, CATEGORY], since[name, NAME]]),
+        since=earliest,
+        closed=closed[_deciding(mentioned, closed != UNKNOWN, closed != UNKNOWN)],
     )
+    tracks = {
+        name: column(f"pending/{name}", blank.dtype) for name, blank in Pending.empty().arrays().items()
+    }
+    latest = len(tracks["users"]) - 1 - np.unique(tracks["users"][::-1], return_index=True)[1]
     time = column("time", np.int64)
     order = np.argsort(time, kind="stable")
     return Checkins(
@@ -92,6 +91,8 @@ def decode(entries: Sequence[bytes]) -> Checkins:
         users=users.texts,
         places=table,
         friends=users.find(column("friends")).reshape(-1, 2),
+        reading={key: value for entry in parsed for key, value in entry.get("reading", {}).items()},
+        pending=Pending.from_arrays(tracks).select(latest) if len(latest) else Pending.empty(),
     )
 
 
@@ -99,13 +100,8 @@ def _in_order(texts: Texts) -> Ids:
     return Ids(np.array(list(dict.fromkeys(texts)), object))
 
 
-def _earliest(place: Ints, since: Ints) -> Ints:
-    """For each place, the mention with the earliest date; of equals, the first."""
-    order = np.lexsort((since, place))
+def _deciding(place: Ints, listed: Bools, given: Bools) -> Ints:
+    """For each place, the mention that settles a fact: the last by a list, else the first that gives it."""
+    mention = np.arange(len(place))
+    order = np.lexsort((np.where(listed, -1 - mention, mention), ~given, place))
     return order[np.unique(place[order], return_index=True)[1]]
-
-
-def _keys(pairs: Ints) -> Ints:
-    low, high = np.sort(pairs, axis=1).astype(np.int64).T
-    keys: Ints = low << 32 | high
-    return keys

@@ -8,16 +8,17 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from nextplace.data.checkins import Checkins
+from nextplace.data.digest import digest
+from nextplace.data.pending import Pending
 from nextplace.data.places import Places
 from nextplace.log import Log
 from nextplace.models import create
 from nextplace.predictor.fitted import Fitted
-from nextplace.util.arrays import UNKNOWN
+from nextplace.predictor.removals import Removal
+from nextplace.util.arrays import UNKNOWN, Arrays
 
 _ROWS = ("time", "offset", "duration", "friends")
-_PLACE_NUMBERS = ("lat", "lon", "category", "listed", "since")
-_PLACE_TEXTS = ("ids", "categories", "name")
-_WEIGHTS = "weights/"
+_TEXTS = ("users", "places/ids", "places/categories", "places/name", "pending/users", "pending/poll_place")
 
 
 def pack(fitted: Fitted) -> bytes:
@@ -27,42 +28,72 @@ def pack(fitted: Fitted) -> bytes:
         "settings": fitted.model.settings.model_dump(mode="json"),
         "reading": dict(fitted.reading),
         "integer_ids": sorted(fitted.integer_ids),
+        "weights_id": fitted.weights_id,
+        "lineage": fitted.lineage,
+        "removals": [
+            vars(each) | {"users": len(each.users), "rows": len(each.rows)} for each in fitted.removals
+        ],
     }
+    hashes = [hashes for each in fitted.removals for hashes in (each.users, each.rows)]
     arrays = {
         "about": _as_json(about),
         "arrived": fitted.arrivals(),
         "user": checkins.user_code,
         "place": checkins.place_code,
-        "users": _as_json(checkins.users.tolist()),
+        "users": checkins.users,
+        "removed": np.concatenate([np.empty(0, np.uint64), *hashes]),
         **{name: getattr(checkins, name) for name in _ROWS},
-        **{f"places/{name}": getattr(checkins.places, name) for name in _PLACE_NUMBERS},
-        **{f"places/{name}": _as_json(getattr(checkins.places, name).tolist()) for name in _PLACE_TEXTS},
-        **{_WEIGHTS + name: array for name, array in fitted.model.arrays().items()},
+        **{f"places/{name}": array for name, array in vars(checkins.places).items()},
+        **{f"pending/{name}": array for name, array in fitted.pending.arrays().items()},
+        **{f"weights/{name}": array for name, array in fitted.model.arrays().items()},
     }
+    arrays |= {name: _as_json(arrays[name].tolist()) for name in _TEXTS}
     # safetensors writes an array's memory as it lies, whatever its strides.
     return safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in arrays.items()})
 
 
-def unpack(packed: bytes) -> Fitted:
+def unpack(packed: bytes, format_1_lineage: str | None = None) -> Fitted:
     arrays = safetensors.numpy.load(packed)
+    arrays |= {name: np.array(_from_json(arrays[name]), object) for name in _TEXTS if name in arrays}
     about = _from_json(arrays["about"])
+    if format_1_lineage is not None:
+        _upgrade(about, arrays, format_1_lineage)
+
+    def part(prefix: str) -> Arrays:
+        return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
     model = create(about["model"], about["settings"])
-    model.restore({name[len(_WEIGHTS) :]: arrays[name] for name in arrays if name.startswith(_WEIGHTS)})
-    places = Places(
-        **{name: arrays[f"places/{name}"] for name in _PLACE_NUMBERS},
-        **{name: np.array(_from_json(arrays[f"places/{name}"]), object) for name in _PLACE_TEXTS},
-    )
-    arrays.setdefault("duration", np.full(len(arrays["time"]), UNKNOWN, np.int32))  # format 1 has none
+    model.restore(part("weights/"))
     rows: dict[str, Any] = {name: arrays[name] for name in _ROWS}
-    checkins = Checkins(
-        arrays["user"],
-        arrays["place"],
-        users=np.array(_from_json(arrays["users"]), object),
-        places=places,
-        **rows,
+    places = Places(**part("places/"))
+    sizes = [each[kind] for each in about["removals"] for kind in ("users", "rows")]
+    hashes = iter(np.split(arrays["removed"], np.cumsum(sizes, dtype=int)))
+    return Fitted(
+        name=about["model"],
+        model=model,
+        log=Log(Checkins(arrays["user"], arrays["place"], users=arrays["users"], places=places, **rows)),
+        reading=about["reading"],
+        integer_ids=frozenset(about["integer_ids"]),
+        pending=Pending.from_arrays(part("pending/")),
+        arrived=arrays["arrived"],
+        weights_id=about["weights_id"],
+        lineage=tuple(about["lineage"]),
+        removals=tuple(
+            Removal(**each | {"users": next(hashes), "rows": next(hashes)}) for each in about["removals"]
+        ),
     )
-    integer_ids = frozenset(about.get("integer_ids", ()))  # format 1 has only text
-    return Fitted(about["model"], model, Log(checkins), about["reading"], arrays["arrived"], integer_ids)
+
+
+def _upgrade(about: dict[str, Any], arrays: Arrays, lineage: str) -> None:
+    """Add what format 1 lacks. It knew a model of positions by the ids of its places."""
+    ids = arrays["places/ids"]
+    if any(each.startswith("geo:") for each in ids[np.unique(arrays["place"][~arrays["arrived"]])]):
+        about["reading"]["places_formed"] = True
+    salt = digest(str(lineage))[:32]
+    about |= {"integer_ids": [], "weights_id": salt, "lineage": [salt], "removals": []}
+    arrays |= {f"pending/{name}": array for name, array in Pending.empty().arrays().items()}
+    arrays["duration"] = np.full(len(arrays["time"]), UNKNOWN, np.int32)
+    arrays["places/closed"], arrays["removed"] = np.full(len(ids), UNKNOWN, np.int8), np.empty(0, np.uint64)
 
 
 def _as_json(value: Any) -> NDArray[np.uint8]:

@@ -14,6 +14,8 @@ from nextplace.readers.options import ReadOptions
 from nextplace.readers.roles import PLACE_ROLES, candidates, naming, normalised
 from nextplace.readers.rows import Rows, concatenated
 
+_YES, _NO = r"^(true|t|yes|y|x|1(\.0)?|closed)$", r"^(false|f|no|n|0(\.0)?|open)$"
+
 
 def read_list(
     convert: Callable[[RawTable, ReadOptions], Rows],
@@ -45,6 +47,14 @@ def place_rows(table: RawTable, options: ReadOptions) -> Rows:
         parser.audit.notes.append(f"It gives no positions. If it has them, pass {cure}.")
     rows = {role: parser.text(role) for role in ("place", "category", "name") if role in parser}
     parser.reject("place", values.is_empty(rows["place"]))
+    if "closed" in parser:
+        with parser.naming_source():  # the parser's own columns refuse true and false
+            said = pc.utf8_lower(values.texts(table.cells[parser.where["closed"]]))
+        yes, no = values.matches(said, _YES), values.matches(said, _NO)
+        parser.reject(
+            "closed", ~yes & ~no & ~values.matches(said, values.NO_NUMBER), "Write true or false.", said
+        )
+        rows["closed"] = np.select([yes, no], [1, 0], np.nan)
     trusted = bool({"lat", "point"} & {*options.place_columns, *options.inherited_for_places})
     rows["lat"], rows["lon"] = read_positions(parser, options.strict, trusted)
     return parser.finish(rows, options.strict)

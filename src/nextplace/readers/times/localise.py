@@ -4,15 +4,14 @@ from datetime import UTC, tzinfo
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from nextplace.data.checkins import time_order
 from nextplace.data.places import numbered
 from nextplace.readers.audit import Audit
 from nextplace.readers.rows import Rows, taken
-from nextplace.readers.times.zones import fixed_zone, zone_at, zone_named, zone_offsets, zones_at
+from nextplace.readers.times.zones import fixed_zone, zone_named, zone_offsets, zones_at
 from nextplace.readers.values import positions_in
-from nextplace.util.arrays import UNKNOWN, Floats, Ints
+from nextplace.util.arrays import UNKNOWN, Bools, Floats, Ints, grouped
 
 if TYPE_CHECKING:
     from nextplace.log import Log
@@ -32,7 +31,7 @@ def localise(rows: Rows, listed: Rows | None, log: "Log | None", timezone: str |
         zone[located], zones = zones_at(lat[located], lon[located])
         sources["the time zone of the position"] = int((open_rows & located).sum())
         if not located.all():
-            sources[_fill(zone, zones, rows, log, timezone)] = int((open_rows & ~located).sum())
+            sources[_fill(zone, zones, rows, zoned, log, timezone)] = int((open_rows & ~located).sum())
         offset[open_rows] = zone_offsets(rows["time"], zoned, zone, zones)[open_rows]
         if "end" in rows:  # the clocks may change during a stay
             end = np.nan_to_num(rows["end"]).astype(np.int64)
@@ -82,35 +81,80 @@ def _positions(rows: Rows, listed: Rows | None, log: "Log | None") -> tuple[Floa
     return np.where(missing, position[0, place], lat), np.where(missing, position[1, place], lon)
 
 
-def _fill(zone: Ints, zones: list[tzinfo], rows: Rows, log: "Log | None", timezone: str | None) -> str:
-    """Choose zones for the rows that have no position, and say how."""
-    missing = zone == UNKNOWN
-    user, users = numbered(rows["user"])
-    if not missing.all():
-        order = time_order(rows["time"])
-        known = pd.Series(np.where(missing, np.nan, zone)[order])
-        zone[order] = known.groupby(user[order]).ffill().fillna(known.ffill()).bfill().to_numpy()
-        return "the time zone of the user's last position"
-    # A zone given as UTC says how times are written, which is seldom where people live.
-    if (
-        log is not None
-        and len(log)
-        and (timezone is None or zone_named(timezone).utcoffset(None) is not None)
-    ):
-        latest = [_latest_zone(log, code) for code in log.users.find(np.asarray(users))]
-        zones += dict.fromkeys(latest)
-        zone[:] = np.array(list(map(zones.index, latest)))[user]
-        return "the time zone of the user's last check-in"
-    zones.append(UTC if timezone is None else zone_named(timezone))
-    zone[:] = 0
-    return "UTC, for want of a position or an offset" if timezone is None else f"the zone {timezone}"
-
-
-def _latest_zone(log: "Log", user: int) -> tzinfo:
-    """The zone of a user's last check-in, or for a stranger that of anyone's."""
+def _fill(
+    zone: Ints, zones: list[tzinfo], rows: Rows, zoned: Bools, log: "Log | None", timezone: str | None
+) -> str:
+    """Choose zones for the rows that have no position, and say how. A user's own rows go before others'."""
     from nextplace.log.stamps import ROW_MASK
 
-    own = log.by_user[user] if user != UNKNOWN else np.empty(0, np.int64)
-    row = (own if len(own) else log.timeline[0])[-1] & ROW_MASK
-    place = log.place[row]
-    return zone_at(log.catalogue.lat[place], log.catalogue.lon[place]) or fixed_zone(log.offset[row])
+    anywhere, time, offset = (zone != UNKNOWN).any(), rows["time"], rows["utc_offset_minutes"]
+    named = None if timezone is None else zone_named(timezone)
+    # A zone given as UTC says how times are written, which is seldom where people live.
+    lived_in = named is not None and named.utcoffset(None) is None
+    if log is not None and (lived_in or not len(log)):
+        log = None
+    if not anywhere and log is None:
+        zones.append(named or UTC)
+        zone[:] = 0
+        return "UTC, for want of a position or an offset" if timezone is None else f"the zone {timezone}"
+
+    stated = (zone == UNKNOWN) & ~np.isnan(offset)
+    zone[stated] = _fixed(offset[stated], zones)
+    missing, (user, users) = zone == UNKNOWN, numbered(rows["user"])
+    stored = stored_user = stored_time = np.empty(0, np.int64)
+    if log is not None:
+        wanted, code = np.unique(user[missing]), log.users.find(np.asarray(users))
+        wanted = wanted[code[wanted] != UNKNOWN]
+        stored = log.by_user.gather(code[wanted]) & ROW_MASK
+        stored_user = np.repeat(wanted, log.by_user.lists.size[code[wanted]])
+        # On the clock that the rows are written in, so that a resent row finds itself.
+        stored_time = log.time[stored] + 60 * log.offset[stored].astype(np.int64) * (not zoned[missing].all())
+    known = np.append(np.ones(len(stored), bool), ~missing)
+    lender = _nearest_known(np.append(stored_user, user), np.append(stored_time, time), known)[len(stored) :]
+    if log is not None:
+        lent = missing & (lender != UNKNOWN) & (lender < len(stored))
+        zone[lent] = _zones_of(log, stored[lender[lent]], zones)
+    lent = missing & (lender >= len(stored))
+    zone[lent] = zone[lender[lent] - len(stored)]
+
+    if (strangers := zone == UNKNOWN).any():
+        if named is not None and lived_in:
+            zone[strangers] = len(zones)
+            zones.append(named)
+        elif log is not None:
+            zone[strangers] = _zones_of(log, log.timeline[0][-1:] & ROW_MASK, zones)
+        else:
+            zone[strangers] = zone[_nearest_known(np.zeros(len(zone), np.int32), time, ~missing)[strangers]]
+    return (
+        "the time zone of the user's last position"
+        if anywhere
+        else "the time zone of the user's last check-in"
+    )
+
+
+def _nearest_known(user: Ints, time: Ints, known: Bools) -> Ints:
+    """For each row, the same user's last known row up to it, else their next, else UNKNOWN."""
+    order = time_order(time)
+    order = order[grouped(user[order])]
+    at, user, nearest = np.arange(len(order)), user[order], np.full(len(order), UNKNOWN)
+    after = np.minimum.accumulate(np.where(known[order], at, len(at) - 1)[::-1])[::-1]
+    for found in (after, np.maximum.accumulate(np.where(known[order], at, 0))):
+        own = known[order[found]] & (user[found] == user)
+        nearest[order[own]] = order[found[own]]
+    return nearest
+
+
+def _zones_of(log: "Log", rows: Ints, zones: list[tzinfo]) -> Ints:
+    """The codes of stored check-ins' zones, which join `zones`: the place's, else the offset."""
+    lat, lon = log.catalogue.lat[log.place[rows]], log.catalogue.lon[log.place[rows]]
+    code, located = _fixed(log.offset[rows], zones), ~np.isnan(lat)
+    there, more = zones_at(lat[located], lon[located])
+    code[located] = len(zones) + there
+    zones += more
+    return code
+
+
+def _fixed(minutes: Floats | Ints, zones: list[tzinfo]) -> Ints:
+    distinct, which = np.unique(minutes, return_inverse=True)
+    zones += map(fixed_zone, distinct)
+    return which + len(zones) - len(distinct)

@@ -111,4 +111,9 @@ $("streets").onclick = () => {
   $("streets").firstElementChild.textContent = shown ? "Hide streets" : "Show streets";
   map.showStreets(shown);
 };
+const handed = new URLSearchParams(location.hash.slice(1)).get("token");
+if (handed) {
+  $("token").value = handed;
+  window.history.replaceState(null, "", location.pathname);
+}
 reporting(start)();
