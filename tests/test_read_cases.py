@@ -118,6 +118,13 @@ def test_a_few_checkins_in_a_row_are_no_track(steps):
     assert len(nextplace.read(northward(*steps))) == len(steps)
 
 
+@pytest.mark.parametrize("beat", [15, 30])
+def test_a_sparse_track_that_is_often_switched_off_is_a_track(beat):
+    day = [(0, 0), (beat, 0), (2 * beat, 2), (300, 4), (300 + beat, 6), (600, 8), (600 + beat, 10)]
+    rows = northward(*((1440 * n + minutes, km) for n in range(5) for minutes, km in day))
+    assert nextplace.read(rows).reading["positions_judged"] == "track"
+
+
 @pytest.mark.parametrize(
     "steps",
     [
