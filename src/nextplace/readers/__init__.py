@@ -1,8 +1,9 @@
 """Files and tables -> Checkins, in one pass: formats/ -> columns/ -> times/ -> gps/."""
 
-from nextplace.readers.api import inspect, read, read_later, read_place_ids
+from nextplace.readers.api import inspect, read, read_later
 from nextplace.readers.formats.delimited import unguarded
 from nextplace.readers.inspection import Inspection
+from nextplace.readers.place_ids import read_place_ids
 from nextplace.readers.times.parsing import parse_time, parse_times
 from nextplace.readers.times.zones import zone_at, zone_named, zones_at
 from nextplace.readers.values import as_id

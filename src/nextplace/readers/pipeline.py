@@ -21,7 +21,8 @@ from nextplace.readers.columns.visits import read_columns
 from nextplace.readers.formats.header import Expected
 from nextplace.readers.formats.sources import tables_in, with_companions
 from nextplace.readers.formats.table import RawTable
-from nextplace.readers.gps.repeats import merge_polls, without_overlap
+from nextplace.readers.gps.overlap import without_overlap
+from nextplace.readers.gps.repeats import merge_polls
 from nextplace.readers.layouts import LIBCITY_FOURSQUARE
 from nextplace.readers.options import ReadOptions
 from nextplace.readers.rows import Rows, concatenated

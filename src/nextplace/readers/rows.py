@@ -10,7 +10,7 @@ from nextplace.util.arrays import Bools, Ints
 Rows = dict[str, Any]
 """Columns by role: text in Arrow arrays, with "" for none, and numbers in NumPy's, with NaN for none."""
 
-VISIT, FIX, UNTOLD = range(3)
+VISIT, FIX, UNSTATED = range(3)
 """A row's `kind`: what its source says that it is, or that it gives a position and does not say."""
 
 

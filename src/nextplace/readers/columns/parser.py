@@ -32,7 +32,7 @@ class ColumnParser:
         self, table: RawTable, roles: Collection[str], given: Mapping[str, str], inherited: Mapping[str, str]
     ) -> None:
         self.table, self.audit = table, table.audit
-        self.good = np.ones(len(table.rows), bool)
+        self.good = np.ones(len(table.row_numbers), bool)
         self._kept: dict[str, Bools] = {}
         with self.naming_source():
             self.where = assign(table.names, roles, given, {**table.layout.columns, **inherited})
@@ -55,7 +55,7 @@ class ColumnParser:
             long = np.asarray(pc.binary_length(column)) > FIELD_BYTES
             if long.any():
                 message = f"the {role} is longer than {FIELD_BYTES:,} bytes, which is the limit."
-                raise self.audit.error(message, self.table.rows[long.argmax()])
+                raise self.audit.error(message, self.table.row_numbers[long.argmax()])
         return column
 
     @contextmanager
@@ -82,7 +82,7 @@ class ColumnParser:
 
     def drop(self, reason: str, which: Bools) -> None:
         """Leave out rows that are not at fault, but are of no use."""
-        self.audit.drop(reason, self.table.rows[which & self.good])
+        self.audit.drop(reason, self.table.row_numbers[which & self.good])
         self.good &= ~which
 
     def reject(self, role: str, which: Bools, advice: Advice = "", cells: Cells = None) -> None:
@@ -108,7 +108,7 @@ class ColumnParser:
         """The good rows, unless too many are bad."""
         self.audit.check_limit(strict)
         for fault, which in self._kept.items():
-            self.audit.keep(fault, self.table.rows[which & self.good])
+            self.audit.keep(fault, self.table.row_numbers[which & self.good])
         rows = rows if self.good.all() else taken(rows, self.good)
         with self.naming_source():
             for role in rows.keys() & {"user", "place", "friend"}:
@@ -141,7 +141,7 @@ class ColumnParser:
                 cure = advice(value) if callable(advice) else advice
                 cause = f"cannot read the {role} {shown(value)}{column}. {cure}"
                 cause = f"the {role}{column} is missing." if some is empty else cause
-                self.audit.blame(self.table.rows[rows[some]], cause + other, ordinary)
+                self.audit.blame(self.table.row_numbers[rows[some]], cause + other, ordinary)
 
     def _totals(self, rows: Ints) -> Bools:
         """Which of these faulty rows sum up the others."""

@@ -64,7 +64,7 @@ def _check_order(parser: ColumnParser, lat: Floats, lon: Floats) -> None:
     first = int(absurd.argmax())
     raise parser.audit.error(
         f"latitude and longitude seem to be swapped: the latitude is {lat[first]:g}. If so, {cure}.",
-        parser.table.rows[first],
+        parser.table.row_numbers[first],
     )
 
 

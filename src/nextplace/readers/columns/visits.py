@@ -13,7 +13,7 @@ from nextplace.readers.formats.table import RawTable
 from nextplace.readers.layouts import ONE_PERSON
 from nextplace.readers.options import ReadOptions
 from nextplace.readers.roles import ROLES, naming, normalised
-from nextplace.readers.rows import FIX, UNTOLD, VISIT, Rows
+from nextplace.readers.rows import FIX, UNSTATED, VISIT, Rows
 
 _ROLES = [role for role in ROLES if role != "friend"]
 _SENSORS = r"|id|featureid|tid|cluster|ele(vation)?|alt(itude)?|speed|bearing|heading|course|.*accuracy|hdop"
@@ -22,11 +22,11 @@ _SPLITS = {"train": "train", "val": "validation", "validation": "validation", "t
 
 def read_columns(table: RawTable, options: ReadOptions, later: bool) -> tuple[ColumnParser, Rows]:
     """The table's rows, but for their times."""
-    if not table.names and not len(table.rows):
+    if not table.names and not len(table.row_numbers):
         table.names, table.cells = ["user", "place", "time"], [pa.array([], pa.string())] * 3
     inherited = {role: name for role, name in options.inherited.items() if (role, name) != ("user", "")}
     parser = ColumnParser(table, _ROLES, options.columns, inherited)
-    layout, size = table.layout, len(table.rows)
+    layout, size = table.layout, len(table.row_numbers)
     _check_columns(parser, options)
     user = parser.text("user") if "user" in parser else pa.repeat(ONE_PERSON, size)
     place = parser.text("place") if "place" in parser else pa.repeat("", size)
@@ -46,14 +46,14 @@ def read_columns(table: RawTable, options: ReadOptions, later: bool) -> tuple[Co
         parser.drop("the all-zero place id, which means unknown", values.matches(place, "^0{32,}$"))
 
     ended = nameless.any() and "end" in parser and not values.is_empty(parser.text("end")).all()
-    kind = VISIT if layout.stays or ended else FIX if layout.track else UNTOLD
+    kind = VISIT if layout.stays or ended else FIX if layout.track else UNSTATED
     rows = {
         "user": user,
         "place": place,
         "lat": lat,
         "lon": lon,
         "kind": np.where(nameless, np.int8(kind), np.int8(VISIT)),
-        "row": table.rows,
+        "row": table.row_numbers,
     }
     rows |= {role: parser.text(role) for role in ("category", "name", "session", "split") if role in parser}
     if "accuracy" in parser and nameless.any():

@@ -27,7 +27,7 @@ def tables_in_folder(
     tables: list[RawTable] = []
     errors: list[NotATableError] = []
     for members in groups.values():
-        exported = any(len(table.rows) and table.layout.one_person for table in tables)
+        exported = any(len(table.row_numbers) and table.layout.one_person for table in tables)
         for member in members:
             if exported:
                 passed_over[folder.name_of(member)] = "it lies beside an export"

@@ -126,7 +126,7 @@ def read_lines(data: bytes, audit: TableAudit) -> RawTable:
         raise NotATableError(audit.source, "it is empty")
     whole = pa.concat_tables([pa.table(part.cells, part.names) for part in parts], promote_options="default")
     check_width(whole.num_columns, audit)
-    rows = np.concatenate([part.rows for part in parts])
+    rows = np.concatenate([part.row_numbers for part in parts])
     audit.rows -= len(rows)
     not_scalar = {name: row for part in parts[::-1] for name, row in part.not_scalar.items()}
     return RawTable(audit, whole.column_names, whole.columns, rows, layout or TABLE, True, not_scalar)

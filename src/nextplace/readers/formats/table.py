@@ -23,7 +23,7 @@ class RawTable:
     audit: TableAudit
     names: list[str]
     cells: list[Cells]
-    rows: Ints  # each row's number in the source
+    row_numbers: Ints  # as the source counts them
     layout: layouts.Layout = layouts.TABLE
     from_text: bool = False  # so numbers and text cannot be told apart
     not_scalar: dict[str, int] = field(default_factory=dict)  # name -> first row with a list or the like
@@ -33,7 +33,7 @@ class RawTable:
     def __post_init__(self) -> None:
         if self.layout is layouts.TABLE:
             self.layout = layouts.by_header(self.names)
-        self.audit.rows += len(self.rows)
+        self.audit.rows += len(self.row_numbers)
 
 
 def from_records(

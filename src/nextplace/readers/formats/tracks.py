@@ -81,6 +81,6 @@ def _with_user(table: RawTable, pattern: str, path: str) -> RawTable:
     """The table with the user that its folder is named for, if it lies where the logger puts it."""
     if table.names and (found := re.search(pattern, path)):
         columns = dict(zip(table.names, table.cells, strict=True))
-        columns["user"] = pa.repeat(printable(found[1]), len(table.rows))
+        columns["user"] = pa.repeat(printable(found[1]), len(table.row_numbers))
         table.names, table.cells = list(columns), list(columns.values())
     return table

@@ -1,4 +1,4 @@
-"""Rows that tell of a visit again: those of a polled log, and those of a second export."""
+"""Rows that tell of a visit again: those of a polled log, and those that were sent before."""
 
 import numpy as np
 import pyarrow as pa
@@ -8,14 +8,12 @@ from nextplace.data.pending import Pending
 from nextplace.data.places import coded, numbered
 from nextplace.errors import spelled
 from nextplace.readers.audit import Audit
-from nextplace.readers.formats.exports import TIMELINE
 from nextplace.readers.rows import FIX, Rows, taken
 from nextplace.readers.values import positions_in
 from nextplace.util.arrays import UNKNOWN, Bools, grouped
 
 OLD = "no later than the user's last row"
 MERGED = "a repeat of the place before, merged into its visit"
-_SAME_VISIT_SECONDS = 300
 _POLLED_SECONDS = 1800
 
 
@@ -78,15 +76,3 @@ def suggestion(checkins: Checkins) -> list[str]:
         f"{repeats.mean():.0%} of rows repeat the user's last place within minutes, as in a polled log. "
         f"To make each run one visit, pass {option}."
     ]
-
-
-def without_overlap(rows: Rows, audit: Audit) -> Rows:
-    """Less the visits that another export has. Takeout and a phone time the same visit a little apart."""
-    if not any(table.layout.startswith(TIMELINE) for table in audit.visits):
-        return rows
-    place = numbered(rows["user"])[0].astype(np.int64) << 32 | numbered(rows["place"])[0]
-    order = np.lexsort((rows["time"], place))
-    same_place, other_file = np.diff(place[order]) == 0, np.diff(rows["table"][order]) != 0
-    again = np.zeros(len(order), bool)
-    again[order[1:]] = same_place & other_file & (np.diff(rows["time"][order]) <= _SAME_VISIT_SECONDS)
-    return audit.drop(rows, "the same visit in another export", again)

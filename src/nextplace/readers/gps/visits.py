@@ -17,7 +17,7 @@ from nextplace.readers.gps.stays import LEFT_KM, find_stays
 from nextplace.readers.layouts import ONE_PERSON
 from nextplace.readers.options import ReadOptions
 from nextplace.readers.roles import naming
-from nextplace.readers.rows import FIX, UNTOLD, VISIT, Rows, concatenated, taken
+from nextplace.readers.rows import FIX, UNSTATED, VISIT, Rows, concatenated, taken
 from nextplace.readers.values import is_empty, matches
 from nextplace.util.arrays import UNKNOWN, Bools
 
@@ -46,13 +46,13 @@ def place_positions(
             )
         if vague.all():
             return named, Pending.empty()
-    untold = rows["kind"] == UNTOLD
+    unstated = rows["kind"] == UNSTATED
     rows["kind"] = np.where(_fixes(rows, options, audit), FIX, VISIT)
     fixes, changed = int((rows["kind"] == FIX).sum()), Pending.empty()
     if fixes:
         rows, changed = _with_stays(rows, pending, audit)
     if log is None or audit.positions != options.judged:
-        audit.notes.append(_summary(fixes, rows, bool(untold.any()), bool(nameless.all())))
+        audit.notes.append(_summary(fixes, rows, bool(unstated.any()), bool(nameless.all())))
     if not len(rows["time"]):
         return named, changed
 
@@ -67,12 +67,12 @@ def _fixes(rows: Rows, options: ReadOptions, audit: Audit) -> Bools:
     """Which rows are points of a track: by the option, else by their format, else as judged once."""
     kind = rows["kind"]
     if options.positions is not None:
-        return np.isin(kind, (FIX, UNTOLD)) & (options.positions == "track")
-    untold, told = kind == UNTOLD, kind == FIX
+        return np.isin(kind, (FIX, UNSTATED)) & (options.positions == "track")
+    unstated, stated = kind == UNSTATED, kind == FIX
     if audit.positions is None:
         basis = {role: rows[role] for role in ("user", "time", "lat", "lon")}
-        audit.positions = track_or_visits(taken(basis, untold)) or ("track" if told.any() else None)
-    fixes: Bools = told | untold & (audit.positions == "track")
+        audit.positions = track_or_visits(taken(basis, unstated)) or ("track" if stated.any() else None)
+    fixes: Bools = stated | unstated & (audit.positions == "track")
     return fixes
 
 

@@ -65,5 +65,5 @@ def check_sign(parser: ColumnParser, times: Times, offset: Floats, lat: Floats, 
             f"the offset {offset[opposite[0]]:g} has the opposite sign to that of the position's time zone. "
             f"Pass {naming({OFFSET: ''})} to go by the positions, or "
             f"{naming({OFFSET: parser.audit.columns[OFFSET]})} if it is right.",
-            parser.table.rows[opposite[0]],
+            parser.table.row_numbers[opposite[0]],
         )

@@ -161,5 +161,5 @@ def _check_half_converted(parser: ColumnParser, text: Cells) -> None:
         raise parser.audit.error(
             f"dates such as {shown(text[int(left.argmax())])} are text and the others are not, so the "
             "spreadsheet seems to have swapped day and month in those. Read the file that it was made from.",
-            parser.table.rows[left.argmax()],
+            parser.table.row_numbers[left.argmax()],
         )
