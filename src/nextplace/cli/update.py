@@ -23,7 +23,7 @@ def update(
     files: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="[FILE]...", help="Check-ins: files, folders or archives, or - for standard input."
+            metavar="FILE", help="Check-ins: files, folders or archives, or - for standard input."
         ),
     ] = None,
 ) -> None:
