@@ -17,7 +17,7 @@ import nextplace
 from nextplace.predictor.expiry import cutoff
 from nextplace.predictor.store import Replica, working_copy
 
-SOURCE = str(Path(nextplace.__file__).parent)
+SOURCE = tuple(str(Path(nextplace.__file__).with_name(name)) for name in ("predictor", "log"))
 START, HOUR = 1_704_067_200, 3600  # in January, so no clock changes
 NEW_YORK, TOKYO = (40.75, -73.99), (35.68, 139.76)
 USERS = [f"person-{letter}" for letter in "abcde"]
@@ -29,7 +29,7 @@ LASTING = {("keeper", place, START + 500 * HOUR) for place in LANDMARKS} | {
 
 
 def interrupted(work, line):
-    """Whether Ctrl-C, pressed at this line of the package, cut the work short."""
+    """Whether Ctrl-C, pressed at this line of the code that changes a model, cut the work short."""
     lines = count()
 
     def trace(frame, event, _):
@@ -157,7 +157,9 @@ def test_handles_on_one_file_agree_with_a_plain_model(tmp_path, monkeypatch, see
     handles, service = [(nextplace.load(path), deepcopy(file)) for _ in range(3)], Replica.open(path)
 
     def finished(work):
-        return not interrupted(work, draw.randrange(draw.choice([300, 1500])) if draw.random() < 0.4 else -1)
+        return not interrupted(
+            work, draw.randrange(draw.choice([400, 400, 1200])) if draw.random() < 0.5 else -1
+        )
 
     for _ in range(60):
         which, step = (
