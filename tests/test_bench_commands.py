@@ -2,7 +2,6 @@
 
 import json
 import sys
-from contextvars import copy_context
 from pathlib import Path
 
 import pandas as pd
@@ -13,7 +12,6 @@ from typer.testing import CliRunner
 import nextplace
 from nextplace import NextplaceError
 from nextplace.cli import app
-from nextplace.errors import in_command
 from nextplace.models import COUNTING, MODELS
 from nextplace.models.counting import Markov, MarkovSettings
 
@@ -86,9 +84,7 @@ def test_cases_go_out_and_lists_come_in(visits):
 
 def test_tune_resumes_and_prints_options_that_evaluate_takes(visits, monkeypatch):
     monkeypatch.setattr(MarkovSettings, "SEARCH", {"session_gap_hours": (0.5, 48.0)}, raising=False)
-    command = copy_context()
-    command.run(in_command.set, True)
-    options = command.run(run, "tune", visits, "--model", "markov", "--trials", 3).splitlines()[-1].split()
+    options = run("tune", visits, "--model", "markov", "--trials", 3).splitlines()[-1].split()
     study = json.loads(run("tune", visits, "--model", "markov", "--trials", 1, "--json"))
     assert len(study["trials"]) == 3
     results = json.loads(run("evaluate", visits, *options, "--validation", "--json"))["results"]

@@ -14,7 +14,7 @@ import pytest
 from saved import EARLY, LATE, held, saved
 
 import nextplace
-from nextplace.predictor.expiry import cutoff
+from nextplace.predictor.expiry import expire
 from nextplace.predictor.store import Replica, working_copy
 
 SOURCE = tuple(str(Path(nextplace.__file__).with_name(name)) for name in ("predictor", "log"))
@@ -135,7 +135,7 @@ def some_change(draw, plain):
         return (
             lambda row: row[2] < before,
             lambda p: p.expire(before),
-            lambda w: w.expire(*cutoff(before, None)),
+            lambda w: expire(w, before, None),
         )
     if kind == "forget" and mortal:
         user = draw.choice(mortal)[0]

@@ -125,3 +125,14 @@ def test_a_narrow_console_gets_escapes_and_exact_csv(tmp_path):
     assert rb"\u6771\u4eac.csv" in printed("inspect", visits)
     model = saved(tmp_path, pd.read_csv(visits))
     assert set(pd.read_csv(io.BytesIO(printed("predict", model, "--all"))).name) == {"東京"}
+
+
+def test_the_version_is_printed():
+    assert run("--version") == f"nextplace {nextplace.__version__}\n"
+
+
+def test_a_command_names_flags_and_leaves_the_library_its_arguments(tmp_path):
+    with pytest.raises(NextplaceError, match="--before and --older-than"):
+        run("expire", path := saved(tmp_path))
+    with pytest.raises(NextplaceError, match="before and older_than"):
+        nextplace.load(path).expire()

@@ -219,7 +219,32 @@ def test_weights_keep_the_names_that_format_1_saved_them_under(name):
     model = create(name, {})
     model.network = model.network_type(model.settings, Vocabulary.of(Training.on(LOG)))
     model.temperatures, model.coverage = [1.0, 1.0], 1.0
-    assert sorted(model.arrays()) == SAVED_ARRAYS[name]
+    assert sorted(model.arrays().keys() - {"vocabulary.category_key"}) == SAVED_ARRAYS[name]
+
+
+@pytest.mark.parametrize("source", ["fit", "format 1"])
+def test_a_place_list_leaves_each_category_its_number(tmp_path, source):
+    if source == "fit":
+        predictor = nextplace.fit(CHECKINS, "rnn-short", QUICK["rnn-short"] | {"epochs": 1})
+    else:
+        predictor = nextplace.load(shutil.copy(FIXTURES / "format-1-mactp.nextplace", tmp_path))
+
+    def numbers():
+        found = predictor.model.network.vocabulary.category_numbers(predictor.log)
+        return dict(zip(predictor.log.places.categories, found[:-1], strict=True))
+
+    places, vocabulary, before = predictor.log.places, predictor.model.network.vocabulary, numbers()
+    assert [before[name] for name in places.category_names(vocabulary.place_code[1:])] == list(
+        vocabulary.category[1:]
+    )
+    other = next(name for name in before if name != places.category_names(len(places) - 1))
+    predictor.update(
+        places=[{"place": places.ids[-1], "category": other}, {"place": places.ids[0], "category": "New"}]
+    )
+    assert numbers() == before | {"New": 0}
+    predictor.expire("now")
+    predictor.update(places=[{"place": "fresh", "category": "Newer"}])
+    assert numbers()["Newer"] == 0 and np.count_nonzero(predictor.model.network.vocabulary.category_key) <= 2
 
 
 @pytest.mark.parametrize("name", SAVED_ARRAYS)

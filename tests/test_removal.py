@@ -14,6 +14,7 @@ from saved import EARLY, LATE, LOG, add, as_json, csv, fitted, forget, held, run
 
 import nextplace
 from nextplace import NextplaceError
+from nextplace.cli.options import ReadFlags
 from nextplace.models.neural.checkpoint import Checkpoint
 from nextplace.predictor.removals import id_hashes, row_hashes
 from nextplace.server import create_app
@@ -123,6 +124,52 @@ def test_a_stale_save_brings_nobody_back(tmp_path, tmp_path_factory, way):
     stale.save(path)
     assert held(path) == held(stale) == held(LOG) | held(again)
     assert len(again) or (traces(tmp_path) == [] and b"secret" not in pickle.dumps(stale))
+
+
+@pytest.mark.parametrize("way", ["its check-ins", "files", "while reading"])
+def test_a_fit_obeys_a_removal_that_came_after_it_began(tmp_path, tmp_path_factory, monkeypatch, caplog, way):
+    rows = pd.concat([EARLY, SECRET])
+    path, file = saved(tmp_path, rows), csv(rows, tmp_path_factory.mktemp("rows") / "rows.csv")
+    if way == "while reading":
+
+        def read(*given, read=ReadFlags.read):
+            forget(path, "secret-user")
+            return read(*given)
+
+        monkeypatch.setattr(ReadFlags, "read", read)
+        run("fit", file, "-o", path, "--model", "popular")
+    else:
+        new = nextplace.fit(file if way == "files" else nextplace.load(path).checkins, "popular")
+        forget(path, "secret-user")
+        new.save(path)
+    assert nextplace.load(path).name == "popular" and held(path) == held(EARLY)
+    assert traces(tmp_path) == [] and "Left out 4 check-ins" in caplog.text
+
+
+def test_a_frozen_markov_keeps_no_time_of_a_removed_row(tmp_path):
+    own = SECRET.assign(user="u1", time=SECRET.time + pd.Timedelta(days=400))
+    predictor = nextplace.fit(pd.concat([EARLY, own]), "markov", {"frozen": True})
+    predictor.remove(own)
+    without = nextplace.fit(EARLY, "markov", {"frozen": True})
+    assert (
+        predictor.model.arrays()["fitted_until"].tolist() == without.model.arrays()["fitted_until"].tolist()
+    )
+
+
+def test_an_age_that_would_empty_the_model_is_refused_with_a_date_that_does(tmp_path):
+    path = saved(tmp_path)
+    with pytest.raises(NextplaceError, match="would remove them all") as refusal:
+        run("expire", path, "--older-than", "30d")
+    assert held(path) == held(EARLY)
+    run("expire", path, *str(refusal.value).rstrip(".").split()[-2:])
+    assert held(path) == set()
+
+
+@pytest.mark.parametrize("address", ["/checkins?before=now&user=u1", "/users/u1?before=2020-01-01"])
+def test_a_removal_with_a_condition_that_the_route_lacks_removes_nothing(tmp_path, address):
+    with TestClient(create_app(path := saved(tmp_path)), base_url="http://localhost") as client:
+        assert client.delete(address).status_code == 422
+    assert held(path) == held(EARLY)
 
 
 @pytest.mark.parametrize("source", ["the model", "files"])

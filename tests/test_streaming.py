@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 from pandas.testing import assert_frame_equal
-from saved import add, csv, fitted, forget, run
+from saved import add, csv, fitted, forget, held, run
 from test_read_streams import KINDS, assert_same_state, track
 
 import nextplace
@@ -83,6 +83,43 @@ def test_batches_that_wait_together_continue_each_other(tmp_path, monkeypatch):
     assert_same(nextplace.load(path), model_of(rows))
 
 
+@pytest.mark.parametrize("starts", [(30, 50, 75), (30, 40, 30)], ids=["in turn", "overlapping"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_stale_predictors_continue_each_other(tmp_path, kind, starts):
+    make, options = KINDS[kind]
+    rows, path = make(1).rename(columns={"spot": "place"}).round(6), tmp_path / "m"
+    rows = rows[~rows.duplicated(["user", "time"])]
+    model_of(rows[:FIRST], **options).save(path)
+    predictors = [nextplace.load(path) for _ in starts]
+    for predictor, start, stop in zip(predictors, starts, (50, 75, len(rows)), strict=True):
+        predictor.update(rows[start : stop - 4]), predictor.update(rows[stop - 4 : stop])
+        if start < 40 < 50 < stop:
+            predictor.expire("2000-01-01")
+        pickle.loads(pickle.dumps(predictor)).save(path)
+    assert_same(nextplace.load(path), model_of(rows, **options))
+
+
+def test_a_predictor_whose_fixes_were_overtaken_keeps_its_visits(tmp_path):
+    rows, path = track(1), tmp_path / "m"
+    model_of(rows[:FIRST]).save(path)
+    slow = nextplace.load(path)
+    assert slow.update(rows[FIRST:80])
+    found = held(slow)
+    send("library", path, [rows[80:]])
+    later = held(path)
+    slow.save(path)
+    assert held(path) == found | later
+
+
+def test_positions_that_are_sent_again_are_known_though_a_nearer_place_has_come():
+    rows = [
+        {"user": "ann", "time": 1_700_000_000 + 9000 * step, "lat": 48.2 + north, "lon": 16.37}
+        for step, north in enumerate([0, 0.0012, 0.0015])
+    ]
+    predictor = model_of(rows, positions="visits")
+    assert predictor.update(rows) == 0 and predictor.remove(rows).checkins == 3
+
+
 def test_a_stale_predictors_fixes_merge_unless_their_user_was_forgotten(tmp_path):
     rows, path = track(1), tmp_path / "m"
     model_of(rows[:FIRST]).save(path)
@@ -97,7 +134,7 @@ def test_a_stale_predictors_fixes_merge_unless_their_user_was_forgotten(tmp_path
     )
 
 
-@pytest.mark.parametrize("how", ["forget", "expire"])
+@pytest.mark.parametrize("how", ["forget", "expire", "remove"])
 def test_a_user_with_only_pending_fixes_can_be_removed(tmp_path, how):
     rows, path = track(1), tmp_path / "m"
     predictor = model_of(rows)
@@ -105,8 +142,9 @@ def test_a_user_with_only_pending_fixes_can_be_removed(tmp_path, how):
     predictor.update([{"user": "secret", "time": 1_600_000_000, "lat": 1.5, "lon": 2.5}])
     predictor.save(path)
     assert b"secret" in path.read_bytes()
-    predictor.update([{"user": "secret", "time": 1_600_000_060, "lat": 1.5, "lon": 2.5}])
-    assert getattr(predictor, how)("secret" if how == "forget" else 1_650_000_000).checkins == 0
+    predictor.update(fix := [{"user": "secret", "time": 1_600_000_060, "lat": 1.5, "lon": 2.5}])
+    given = {"forget": "secret", "expire": 1_650_000_000, "remove": fix}[how]
+    assert getattr(predictor, how)(given).checkins == 0
     assert b"secret" not in pickle.dumps(predictor)
     predictor.save(path)
     assert b"secret" not in path.read_bytes()

@@ -4,6 +4,7 @@ import io
 import logging
 import sys
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
@@ -53,11 +54,29 @@ for command in COMMANDS:
     app.command()(command)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from nextplace import __version__
+
+        print(f"nextplace {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any(
+    context: typer.Context,
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    token = in_command.set(True)
+    context.call_on_close(lambda: in_command.reset(token))
+
+
 def main() -> None:
     logging.basicConfig(format="%(message)s")
     if isinstance(sys.stdout, io.TextIOWrapper):  # CSV and JSON bypass this, and stay exact
         sys.stdout.reconfigure(errors="backslashreplace")
-    in_command.set(True)
     try:
         app()
     except (NextplaceError, OSError) as error:

@@ -29,24 +29,22 @@ def fit(
 
     FILE may be a saved model: it is then fitted afresh on every check-in that it holds.
     """
-    from nextplace import models, predictor
     from nextplace.predictor import store
+    from nextplace.predictor.fitting import fit_replica
+    from nextplace.predictor.removals import without_unused
 
     started = time.monotonic()
     store.check_target(output)
-    values, checkpoint = pairs(settings), store.checkpoint_of(output)
-    if saved := model_among(files):
-        if reading != ReadFlags():
-            raise NextplaceError("A saved model is fitted as it stands. Add to it with nextplace update.")
-    else:
-        models.create(model or "ranker", values)  # a wrong name or setting shows before a long read
-    fitted = predictor.fit(saved or reading.read(files), model, values, seed, device, checkpoint)
-    log = fitted.log
+    if (saved := model_among(files)) and reading != ReadFlags():
+        raise NextplaceError("A saved model is fitted as it stands. Add to it with nextplace update.")
+    source = store.Replica.open(saved.resolve()) if saved else lambda: without_unused(reading.read(files))
+    replica = fit_replica(source, model, pairs(settings), seed, device, store.checkpoint_of(output))
+    name, log = replica.fitted.name, replica.fitted.log
     sizes = [(len(log), "check-in"), (len(log.users), "user"), (len(log.places), "place")]
-    fitted.save(output)
+    replica.save(output.resolve())
     store.remove_checkpoint(output)
     print(
-        f"Fitted {fitted.name} on {', '.join(counted(*size) for size in sizes)} "
+        f"Fitted {name} on {', '.join(counted(*size) for size in sizes)} "
         f"in {time.monotonic() - started:.1f} s. Saved {output}."
     )
 

@@ -43,11 +43,11 @@ def expire(
     ] = None,
 ) -> None:
     """Remove old check-ins from every byte of a saved model."""
-    from nextplace.predictor.expiry import cutoff
+    from nextplace.predictor import expiry
     from nextplace.predictor.store import Replica
 
-    limit = cutoff(before, older_than)
-    _report("Expired", Replica.open(model).write(model, lambda working: working.expire(*limit)))
+    replica = Replica.open(model)
+    _report("Expired", replica.write(model, lambda working: expiry.expire(working, before, older_than)))
 
 
 def forget(

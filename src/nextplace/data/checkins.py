@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from nextplace.data.ids import IdColumn, id_type
 from nextplace.data.pending import Pending
 from nextplace.data.places import ALWAYS, NEVER, Columns, Places, coded
+from nextplace.data.raw import RawRows
 from nextplace.util.arrays import UNKNOWN, Bools, Ints, Texts, grouped, renumbering
 
 DUPLICATE = "duplicate of user, place and time"
@@ -43,6 +44,7 @@ class Checkins:
     integer_ids: frozenset[str] = frozenset()  # of "user" and "place": all came in integer columns
     pending: Pending = field(default_factory=Pending.empty)  # where its users' tracks and polls stopped
     from_model: bool = False  # a model's own log, so its place list is not a new one
+    raw: RawRows | None = None  # what a later batch of positions or polled rows was made from
 
     def __len__(self) -> int:
         return len(self.time)

@@ -15,8 +15,10 @@ from nextplace.log.postings import PostingLists, Postings, first_at_least, visib
 from nextplace.log.quadtree import Quadtree
 from nextplace.log.queries import NO_TIME, Queries, Visits
 from nextplace.log.stamps import END, ROW_BITS, ROW_MASK, stamps
-from nextplace.util.arrays import UNKNOWN, Bools, Ints, Texts, extended, grouped
+from nextplace.util.arrays import UNKNOWN, Bools, Ints, Texts, extended, grouped, spans
 from nextplace.util.compiled import kernel
+
+_MOST_AT_ONE_TIME = 32  # enough for a log of dates alone, and keeps `rows_at` linear
 
 
 class LogMark(NamedTuple):
@@ -131,6 +133,15 @@ class Log:
             self.by_user.lists, self._place, user[known], place[known], batch.time[known], seen
         )
         return held
+
+    def rows_at(self, users: Texts, user_code: Ints, time: Ints) -> tuple[Ints, Ints]:
+        """For entries of another table, the rows here with the same user and second: entries and rows."""
+        user = self.users.find(users)[user_code]
+        entry = np.flatnonzero(user != UNKNOWN)
+        first, stop = (self.by_user.count_before(user[entry], stamps(time[entry] + late)) for late in (0, 1))
+        pool, start, _ = self.by_user.lists
+        sizes = np.minimum(stop - first, _MOST_AT_ONE_TIME)
+        return np.repeat(entry, sizes), pool[spans(start[user[entry]] + first, sizes)] & ROW_MASK
 
     def news(self, batch: Checkins) -> Checkins:
         """A batch less the rows, places and friendships that would change nothing."""

@@ -140,6 +140,9 @@ class Model(ABC, Generic[SettingsType]):
         copy, so it must replace attributes and never write into them.
         """
 
+    def forget_rows(self, log: Log) -> None:
+        """Drop any copy of a row's values that the log no longer has. It follows `forget`, on that copy."""
+
     def has_weights(self) -> bool:
         """Whether the fit left weights that reflect its check-ins. Codes and times are no weights."""
         return any(array.size and array.dtype.kind == "f" for array in self.arrays().values())

@@ -229,14 +229,23 @@ class Markov(Favourites[MarkovSettings]):
     """One first-order chain per user, backing off to their visits and then to everyone's."""
 
     settings_type = MarkovSettings
+    _fitted_until: Ints  # by user, if frozen: just after their last fitted row
 
     def fit(self, training: Training) -> None:
-        self._fitted_until = np.full(len(training.log.users) if self.settings.frozen else 0, ALWAYS)
-        if self.settings.frozen:
-            np.maximum.at(self._fitted_until, training.log.user, training.log.time + 1)
+        self._count_until(training.log, slice(None), len(training.log.users) if self.settings.frozen else 0)
 
     def forget(self, users: Bools, places: Bools) -> None:
         self._fitted_until = self._fitted_until[users[: len(self._fitted_until)]]
+
+    def forget_rows(self, log: Log) -> None:
+        rows = np.flatnonzero(log.user < len(self._fitted_until))
+        rows = rows[log.time[rows] < self._fitted_until[log.user[rows]]]
+        self._count_until(log, rows, len(self._fitted_until))
+
+    def _count_until(self, log: Log, rows: Ints | slice, users: int) -> None:
+        self._fitted_until = np.full(users, ALWAYS)
+        if users:
+            np.maximum.at(self._fitted_until, log.user[rows], log.time[rows] + 1)
 
     def arrays(self) -> Arrays:
         return {"fitted_until": self._fitted_until}

@@ -1,20 +1,37 @@
-"""The options of `expire`, checked once for the library, the command and the service."""
+"""`expire` and its options, checked once for the library, the command and the service."""
 
 import re
 import time
 from datetime import timedelta
 from typing import Any
 
+import numpy as np
+
 from nextplace.data.places import ALWAYS
 from nextplace.errors import NextplaceError
 from nextplace.predictor.options import option, wall_clock
 from nextplace.predictor.question_times import GivenTimes
+from nextplace.predictor.removals import Removed
+from nextplace.predictor.store import WorkingCopy
 
 _SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _WORDS = {"second": "s", "minute": "min", "hour": "h", "day": "d", "week": "w"}
 
 
-def cutoff(before: Any, older_than: Any) -> tuple[int, bool]:
+def expire(working: WorkingCopy, before: Any, older_than: Any) -> Removed:
+    """An age that would empty the model was likelier meant from the log's end, and cannot be undone."""
+    limit, local = _cutoff(before, older_than)
+    times = working.fitted.log.time
+    if before is None and len(times) and times.max() < limit:
+        raise NextplaceError(
+            f"{option('older_than')} counts back from the wall clock, and the latest check-in is from "
+            f"{np.datetime64(int(times.max()), 's').astype('M8[D]')}, so it would remove them all. Nothing "
+            f"was removed. If you mean that, give {option('before')} {np.datetime64(limit, 's')}Z."
+        )
+    return working.expire(limit, local)
+
+
+def _cutoff(before: Any, older_than: Any) -> tuple[int, bool]:
     """Seconds since 1970, and whether they are a reading of each row's own clock."""
     if (before is None) == (older_than is None):
         raise NextplaceError(f"Give one of {option('before')} and {option('older_than')}.")

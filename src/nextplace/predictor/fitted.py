@@ -1,7 +1,7 @@
 """A fitted model with the log that it answers from: all that a predictor holds, and all that is saved."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,9 +16,10 @@ from nextplace.data.pending import Pending
 from nextplace.data.places import ALWAYS, NEVER, Places
 from nextplace.errors import NextplaceError
 from nextplace.log import Log
+from nextplace.log.catalogue import Ids
 from nextplace.log.stamps import ROW_MASK
 from nextplace.models.contract import Model
-from nextplace.predictor.removals import Removal, Removed, new_id, remainder, unsaved_remainder
+from nextplace.predictor.removals import Removal, Removed, new_id, remainder, spares, unsaved_remainder
 from nextplace.readers import read_later
 from nextplace.util.arrays import UNKNOWN, Bools, Ints, Texts
 
@@ -118,6 +119,21 @@ class Fitted:
         """Read rows to remove. Each counts, even if it repeats the place before it."""
         return self.read(source, **options | {"merge_minutes": 0})
 
+    def continued_by(self, batch: Checkins) -> Iterator[Checkins]:
+        """A batch that another state of the model read, as this one reads it. Take in each part in turn.
+
+        A user whose later rows got here first keeps the visits that were found at the time.
+        """
+        if batch.raw is None:
+            yield batch
+            return
+        overtaken = batch.raw.users[batch.raw.last <= self.pending.of(batch.raw.users).last_times()]
+        rows = (Ids(overtaken).find(batch.users) != UNKNOWN)[batch.user_code]
+        rows[self.log.rows_at(batch.users, batch.user_code, batch.time)[0]] = False
+        yield batch.raw.read(self.log, self.pending)
+        if rows.any():
+            yield remainder(replace(batch.select(rows), pending=Pending.empty(), raw=None), []).checkins
+
     def _gaps_filled_by(self, places: Places) -> Places:
         """Another model's places, less what this one's lists have said."""
         own, code = self.log.places, self.log.catalogue.ids.find(places.ids)
@@ -160,7 +176,8 @@ class Fitted:
         judged = (
             {JUDGED: batch.reading[JUDGED]} if JUDGED in batch.reading.keys() - self.reading.keys() else {}
         )
-        news = replace(self.log.news(batch), pending=batch.pending.ahead_of(self.pending), reading=judged)
+        pending = batch.pending.ahead_of(self.pending)
+        news = replace(self.log.news(batch), pending=pending, reading=judged, raw=None)
         return news if len(news.users) or len(news.places) or len(news.pending) or judged else None
 
     def with_batch(self, news: Checkins) -> Self:
@@ -186,10 +203,11 @@ class Fitted:
         """The model less what these removals name. Users and places are renumbered."""
         before = self.checkins()
         left = remainder(before, removals)
+        log = Log(left.checkins)
         smaller = replace(
             self,
-            model=self._model_of(left.users, left.places),
-            log=Log(left.checkins),
+            model=self._model_of(left.users, left.places, log),
+            log=log,
             pending=left.checkins.pending,
             arrived=self.arrivals()[left.rows],
             removals=(*self.removals, *removals),
@@ -209,7 +227,11 @@ class Fitted:
         """What is left of one of its batches, now that the model has had these removals."""
         users, places = self.log.users.find(batch.users), self.log.catalogue.ids.find(batch.places.ids)
         left = unsaved_remainder(batch, removals, users != UNKNOWN, places != UNKNOWN)
-        return replace(left, pending=self.pending.among(batch.pending.users), labels={})
+        pending = self.pending.among(batch.pending.users)
+        whole = users.min(initial=0) != UNKNOWN and len(left.places) == len(batch.places)
+        whole = whole and (len(left), len(pending)) == (len(batch), len(batch.pending))
+        raw = batch.raw if batch.raw is not None and whole and spares(batch.raw, removals) else None
+        return replace(left, pending=pending, labels={}, raw=raw)
 
     def with_weights_of(self, other: Self) -> Self:
         """This log with another's model. It takes the other's order of users and places, which those use."""
@@ -218,7 +240,6 @@ class Fitted:
             self.log.users.find(other.log.users.texts),
             self.log.catalogue.ids.find(other.log.places.ids),
         )
-        model = other._model_of(user != UNKNOWN, place != UNKNOWN)
         users, places = _led_by(user, len(own.users)), _led_by(place, len(own.places))
         new_user, new_place = (np.argsort(order).astype(np.int32) for order in (users, places))
         renumbered = replace(
@@ -229,20 +250,22 @@ class Fitted:
             places=own.places.subset(places),
             friends=new_user[own.friends],
         )
+        log = Log(renumbered)
         return replace(
             self,
             name=other.name,
-            model=model,
+            model=other._model_of(user != UNKNOWN, place != UNKNOWN, log),
             weights_id=other.weights_id,
-            log=Log(renumbered),
+            log=log,
             arrived=self.arrivals(),
         )
 
-    def _model_of(self, users: Bools, places: Bools) -> Model[Any]:
-        if users.all() and places.all():
-            return self.model
+    def _model_of(self, users: Bools, places: Bools, log: Log) -> Model[Any]:
+        """The model for a log that has kept these of its users and places."""
         model = copy(self.model)
-        model.forget(users, places)
+        if not (users.all() and places.all()):
+            model.forget(users, places)
+        model.forget_rows(log)
         return model
 
 

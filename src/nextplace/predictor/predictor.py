@@ -2,8 +2,6 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +12,14 @@ from nextplace.data.checkins import Checkins
 from nextplace.data.ids import id_type
 from nextplace.errors import NextplaceError
 from nextplace.log import Log
-from nextplace.models import create
-from nextplace.models.contract import Model, Training
-from nextplace.predictor import scoring, store
+from nextplace.models.contract import Model
+from nextplace.predictor import expiry, scoring, store
 from nextplace.predictor.answers import Predictions, answer, batches, notices_of
-from nextplace.predictor.expiry import cutoff
 from nextplace.predictor.fitted import Fitted
+from nextplace.predictor.fitting import fit_replica
 from nextplace.predictor.options import DEFAULT_K, PredictOptions, as_ids
 from nextplace.predictor.question_table import TIME_COLUMNS, as_table, questions_in
-from nextplace.predictor.removals import Removed, new_id, without_unused
+from nextplace.predictor.removals import Removed, without_unused
 from nextplace.readers import as_id, read
 from nextplace.util.arrays import Ints, Texts
 from nextplace.util.jobs import Failure, map_jobs
@@ -348,6 +345,7 @@ class Predictor:
         Args:
             before: A time. With no zone it is read on each check-in's own clock.
             older_than: In its place, an age by the wall clock: a `timedelta`, or text such as "400d".
+                One that would remove every check-in is refused.
 
         Returns:
             The same as `remove`.
@@ -358,7 +356,7 @@ class Predictor:
             >>> predictor.expire(before=predictor.checkins.to_frame().time[10]).checkins
             10
         """
-        return self._replica.change(lambda working: working.expire(*cutoff(before, older_than)))
+        return self._replica.change(lambda working: expiry.expire(working, before, older_than))
 
     def forget(self, user: Any) -> Removed:
         """Remove a user's check-ins, friendships and weights, and the places that only they visited.
@@ -430,33 +428,13 @@ def fit(
     """
     if isinstance(source, str | os.PathLike) and store.is_model(Path(source).expanduser()):
         source = load(source)
-    earlier = source if isinstance(source, Predictor) else None
-    name, values = model or (earlier.name if earlier else "ranker"), dict(settings or {})
-    if earlier and name == earlier.name and "preset" not in values:
-        values = earlier.model.settings.model_dump(mode="json") | values
-    learner = create(name, values)
-    if earlier:
-        with earlier._replica.lock:
-            state, checkins, arrived = earlier._replica.state, earlier.checkins, earlier.fitted.arrivals()
-    seen = {path: link.version.removal for path, link in state.links.items()} if earlier else {}
+
+    def checkins() -> Checkins:
+        return without_unused(source) if isinstance(source, Checkins) else read(source)
+
+    given = source._replica if isinstance(source, Predictor) else checkins
     path = None if checkpoint is None else Path(checkpoint)
-    seen = ({} if path is None else store.latest_removal_beside(path)) | seen
-    if not earlier:
-        checkins = without_unused(source) if isinstance(source, Checkins) else read(source)
-    if not len(checkins):
-        raise NextplaceError("There are no check-ins to fit on.")
-    log = Log(checkins)
-    learner.fit(
-        replace(Training.on(log, seed, device, path), withdrawn=partial(store.any_removal_since, seen))
-    )
-    if earlier:
-        fitted = replace(
-            state.fitted, name=name, model=learner, log=log, arrived=arrived, weights_id=new_id()
-        )
-        return Predictor._of(store.Replica(store.WorkingCopy(fitted, state.links, began_at=seen)))
-    arrived = np.zeros(len(log), bool)
-    fitted = Fitted(name, learner, log, checkins.reading, checkins.integer_ids, checkins.pending, arrived)
-    return Predictor._of(store.Replica(store.WorkingCopy(fitted, began_at=seen)))
+    return Predictor._of(fit_replica(given, model, settings or {}, seed, device, path))
 
 
 def load(path: StrPath) -> Predictor:

@@ -1,6 +1,7 @@
 """Removals as values. One names what it removes by salted hashes alone, so a model can keep it for ever."""
 
 import secrets
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from nextplace.data.checkins import Checkins
 from nextplace.data.pending import Pending
 from nextplace.data.places import ALWAYS, NEVER
+from nextplace.data.raw import RawRows
 from nextplace.util.arrays import Bools, Ints, Texts
 
 Hashes = NDArray[np.uint64]
@@ -33,6 +35,7 @@ class Removal:
     before: int = ALWAYS  # seconds since 1970
     local: bool = False  # `before` is read on each row's own clock
     id: str = field(default_factory=new_id)
+    made: int = field(default_factory=time.time_ns)  # by the wall clock
 
 
 class Removed(NamedTuple):
@@ -65,10 +68,27 @@ def row_hashes(checkins: Checkins, salt: str) -> Hashes:
     hashes = np.empty(len(checkins), np.uint64)
     for start in range(0, len(checkins), _HASHED_AT_ONCE):
         some = slice(start, start + _HASHED_AT_ONCE)
-        time = checkins.time[some].astype(np.uint64)
-        words = np.column_stack([user[checkins.user_code[some]], place[checkins.place_code[some]], time])
-        hashes[some] = id_hashes(words.astype("<u8").view("V24").ravel().astype(object), salt)
+        codes = checkins.user_code[some], checkins.place_code[some]
+        hashes[some] = _joint_hashes(user[codes[0]], place[codes[1]], checkins.time[some], salt)
     return hashes
+
+
+def last_hashes(pending: Pending, salt: str) -> Hashes:
+    """[2, users]: of the last fix, as a row with no place, and of the last polled row."""
+    user, state = id_hashes(pending.users, salt), pending.state
+    lasts = (np.full(len(user), "", object), state["fix_time"]), (state["poll_place"], state["poll_time"])
+    return np.stack([_joint_hashes(user, id_hashes(place, salt), times, salt) for place, times in lasts])
+
+
+def _joint_hashes(user: Hashes, place: Hashes, times: Ints, salt: str) -> Hashes:
+    words = np.column_stack([user, place, times.astype(np.uint64)])
+    return id_hashes(words.astype("<u8").view("V24").ravel().astype(object), salt)
+
+
+def removal_of(rows: Checkins, salt: str) -> Removal:
+    """Of these rows, and of the unfinished stays that end with the last of their fixes."""
+    fixes = last_hashes(rows.pending, salt)[0, rows.pending.state["fix_time"] != ALWAYS]
+    return Removal(salt, rows=np.sort(np.concatenate([row_hashes(rows, salt), fixes])))
 
 
 def remainder(checkins: Checkins, removals: Sequence[Removal]) -> Remainder:
@@ -94,6 +114,12 @@ def unsaved_remainder(batch: Checkins, removals: Sequence[Removal], users: Bools
     """The same for one batch of a log, of whose users and places the log has kept those marked."""
     left = _redated(batch, ~_named_rows(batch, removals) & users[batch.user_code])
     return left.restrict(users, places & (left.places.listed | _used(left.place_code, left.places.ids)))
+
+
+def spares(raw: RawRows, removals: Sequence[Removal]) -> bool:
+    """Whether these removals name none of its users, and would expire none of its rows in any time zone."""
+    expired = raw.first < _cutoff(np.array([-24 * 60]), removals)[0]
+    return not (expired or _named_users(raw.users, removals).any())
 
 
 def without_unused(checkins: Checkins) -> Checkins:
@@ -153,7 +179,7 @@ def _redated(checkins: Checkins, rows: Bools) -> Checkins:
 
 
 def _pending_left(checkins: Checkins, rows: Bools, removals: Sequence[Removal]) -> Pending:
-    """A user's unfinished stay repeats their last check-in's place, so it goes if that row is removed."""
+    """An unfinished stay repeats its user's last check-in and last fix, so it goes with either."""
     pending = checkins.pending
     if not len(pending):
         return pending
@@ -162,5 +188,7 @@ def _pending_left(checkins: Checkins, rows: Bools, removals: Sequence[Removal]) 
     last = last[last >= 0]
     last = last[~rows[last] & (checkins.time[last] >= _cutoff(checkins.offset[last], removals))]
     stale = pd.Index(pending.users).isin(checkins.users[checkins.user_code[last]])
+    for salt, hashes in _by_salt(removals, "rows").items():
+        stale |= np.isin(last_hashes(pending, salt), hashes).any(axis=0)
     pending = pending.select(~stale & ~_named_users(pending.users, removals))
     return pending.since(_cutoff(pending.state["fix_offset"], removals))

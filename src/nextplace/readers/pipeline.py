@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,9 +12,10 @@ import pyarrow as pa
 
 from nextplace.data.checkins import DUPLICATE, Checkins
 from nextplace.data.pending import Pending
-from nextplace.data.places import coded, numbered
+from nextplace.data.places import ALWAYS, coded, numbered
+from nextplace.data.raw import RawRows
 from nextplace.errors import NextplaceError
-from nextplace.readers.audit import Audit
+from nextplace.readers.audit import Audit, TableAudit
 from nextplace.readers.columns.ids import id_warnings
 from nextplace.readers.columns.kinds import by_kind
 from nextplace.readers.columns.lists import friend_rows, place_rows, read_list, with_facts
@@ -71,7 +73,38 @@ def run(
     rows = localise(rows, listed, log, options.timezone, audit)
 
     # Positions and repeats
-    before, changed = pending or Pending.empty(), Pending.empty()
+    raw = None
+    if pending is not None and len(rows["time"]) and (options.merge_minutes or not all_named):
+        raw = _raw(rows, pairs, listed, options, audit)
+    checkins = _visits(rows, pairs, listed, options, audit, log, pending or Pending.empty())
+    if log is None:
+        audit.notes += id_warnings(checkins)
+    return replace(checkins, raw=raw), audit
+
+
+def _raw(rows: Rows, pairs: Rows | None, listed: Rows | None, options: ReadOptions, audit: Audit) -> RawRows:
+    user, users = coded(rows["user"])
+    last = np.full(len(users), ALWAYS)
+    np.maximum.at(last, user, rows["time"])
+    # What is counted at a second reading is never shown, and the first one's notes may quote cells.
+    tables = [TableAudit(each.source, each.format, each.layout) for each in audit.visits]
+    silent = Audit(tables, positions=audit.positions)
+    return RawRows(
+        users, last, int(rows["time"].min()), partial(_visits, rows, pairs, listed, options, silent)
+    )
+
+
+def _visits(
+    rows: Rows,
+    pairs: Rows | None,
+    listed: Rows | None,
+    options: ReadOptions,
+    audit: Audit,
+    log: "Log | None",
+    before: Pending,
+) -> Checkins:
+    """The last stage, which continues the log's tracks and shares its places."""
+    changed, all_named = Pending.empty(), pa.types.is_dictionary(rows["place"].type)
     if not all_named:
         from nextplace.readers.gps.visits import place_positions  # only this needs the compiler
 
@@ -86,9 +119,7 @@ def run(
     checkins = replace(_built(rows, pairs, listed, options, audit), pending=changed)
     if not all_named:
         checkins = replace(checkins, reading={**checkins.reading, "places_formed": True})
-    if log is None:
-        audit.notes += id_warnings(checkins)
-    return checkins, audit
+    return checkins
 
 
 def _opened(

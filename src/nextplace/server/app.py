@@ -53,12 +53,17 @@ Degrees = Annotated[float, Query(allow_inf_nan=False)]
 
 
 class OffloadingRoute(APIRoute):
-    """FastAPI checks a body on the event loop, where a large one would hold up every other request."""
+    """FastAPI checks a body on the event loop, where a large one would hold up every other request.
+
+    It also ignores an unknown field of the query, which would widen a removal that was meant to be narrow.
+    """
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
+        handle, known = super().get_route_handler(), {each.alias for each in self.dependant.query_params}
 
         async def handle_aside(request: Request) -> Response:
+            if request.method != "GET" and (unknown := request.query_params.keys() - known):
+                return _problem(f"{min(unknown)[:80]}: this route takes no such field in its query.", 422)
             try:
                 body = await request.body()
             except ClientDisconnect:

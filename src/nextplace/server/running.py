@@ -3,6 +3,7 @@
 import gc
 import secrets
 import socket
+from contextvars import Context
 from pathlib import Path
 
 import uvicorn
@@ -37,7 +38,7 @@ def serve(model: Path, host: str = "127.0.0.1", port: int = 8000, token: str | N
         config = uvicorn.Config(
             app, log_level="warning", access_log=False, ws="none", server_header=False, proxy_headers=False
         )
-        uvicorn.Server(config).run([listener])
+        Context().run(uvicorn.Server(config).run, [listener])  # so that refusals name fields, not flags
 
 
 def _check_token(host: str, token: str | None) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from nextplace.data.checkins import Checkins
 from nextplace.errors import NextplaceError
 from nextplace.predictor.answers import Predictions, answer, notices_of
-from nextplace.predictor.expiry import cutoff
+from nextplace.predictor.expiry import expire
 from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.options import PredictOptions, as_ids
 from nextplace.predictor.removals import Removed
@@ -136,8 +136,7 @@ class Service:
         return await self._write(lambda working: working.remove(unwanted_rows(working.fitted, rows)))
 
     async def expire(self, expiry: Expiry) -> Removed:
-        before, local = cutoff(expiry.before, expiry.older_than)
-        return await self._write(lambda working: working.expire(before, local))
+        return await self._write(lambda working: expire(working, expiry.before, expiry.older_than))
 
     async def forget(self, user: str) -> Removed:
         return await self._write(lambda working: working.forget(user))

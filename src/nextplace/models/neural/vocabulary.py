@@ -9,6 +9,7 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
+from nextplace.data.digest import hashed_ids
 from nextplace.log import Log
 from nextplace.models.contract import Training
 from nextplace.util.arrays import UNKNOWN, Bools, Floats, Ints
@@ -30,6 +31,7 @@ class Vocabulary:
     category: Ints
     visits: Ints  # outside the validation part
     category_count: Ints  # one entry
+    category_key: Ints  # by category: a hash of its name, or 0 once it has no place
 
     @classmethod
     def of(cls, training: Training) -> Self:
@@ -48,6 +50,7 @@ class Vocabulary:
             category=category,
             visits=np.bincount(_numbers(places, log.place[rows]), minlength=len(places)),
             category_count=np.array([len(distinct) - 1]),
+            category_key=np.append(0, _keys(log)[distinct[1:]]),
         )
 
     def rows(self, axis: Axis) -> int:
@@ -76,13 +79,10 @@ class Vocabulary:
     def category_numbers(self, log: Log) -> Ints:
         """The number of each of the log's categories, and a last entry of 0 for any other.
 
-        A log renumbers its categories when it forgets places, so they are found through their places.
+        They are found by name, since a removal renumbers them and a place list moves places among them.
         """
-        numbers = np.zeros(len(log.catalogue.categories) + 1, np.int64)
-        categorised = np.flatnonzero(self.category)
-        numbers[log.catalogue.category[self.place_code[categorised]]] = self.category[categorised]
-        numbers[UNKNOWN] = 0
-        return numbers
+        numbers = {key: number for number, key in enumerate(self.category_key.tolist())}
+        return np.array([*(numbers.get(key, 0) for key in _keys(log).tolist()), 0])
 
     def restrict(self, users: Bools, places: Bools) -> tuple[Self, dict[Axis, Bools]]:
         """The vocabulary of a log cut down to these codes, and which of the present numbers remain."""
@@ -96,8 +96,13 @@ class Vocabulary:
             lon=self.lon[place],
             category=self.category[place],
             visits=self.visits[place],
+            category_key=self.category_key * np.isin(np.arange(self.rows("category")), self.category[place]),
         )
         return smaller, {"user": user, "place": place, "category": np.ones(self.rows("category"), bool)}
+
+
+def _keys(log: Log) -> Ints:
+    return hashed_ids(log.catalogue.categories.texts).view(np.int64)
 
 
 def _numbers(known: Ints, codes: Ints) -> Ints:

@@ -8,7 +8,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from nextplace.data.checkins import Checkins
-from nextplace.data.digest import digest
+from nextplace.data.digest import digest, hashed_ids
 from nextplace.data.pending import Pending
 from nextplace.data.places import Places
 from nextplace.log import Log
@@ -94,6 +94,11 @@ def _upgrade(about: dict[str, Any], arrays: Arrays, lineage: str) -> None:
     arrays |= {f"pending/{name}": array for name, array in Pending.empty().arrays().items()}
     arrays["duration"] = np.full(len(arrays["time"]), UNKNOWN, np.int32)
     arrays["places/closed"], arrays["removed"] = np.full(len(ids), UNKNOWN, np.int8), np.empty(0, np.uint64)
+    if (number := arrays.get("weights/vocabulary.category")) is not None:  # it knew them by their places
+        category = arrays["places/category"][arrays["weights/vocabulary.place_code"][number > 0]]
+        keys = np.zeros(arrays["weights/vocabulary.category_count"][0] + 1, np.int64)
+        keys[number[number > 0]] = hashed_ids(arrays["places/categories"]).view(np.int64)[category]
+        arrays["weights/vocabulary.category_key"] = keys
 
 
 def _as_json(value: Any) -> NDArray[np.uint8]:

@@ -4,6 +4,7 @@ A change is a batch or a removal. For each of its files, a model keeps the versi
 changes since. To write is to lock the file, replay those changes on whatever is there now, and store that.
 """
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -15,7 +16,7 @@ import numpy as np
 from nextplace.data.checkins import Checkins
 from nextplace.errors import NextplaceError, spelled
 from nextplace.predictor.fitted import Fitted
-from nextplace.predictor.removals import Removal, Removed, id_hashes, row_hashes
+from nextplace.predictor.removals import Removal, Removed, id_hashes, removal_of
 from nextplace.predictor.store import journal, sidecars
 from nextplace.predictor.store.creating import create
 from nextplace.predictor.store.file import FORMAT, ModelFile, Version
@@ -50,7 +51,7 @@ class WorkingCopy:
     fitted: Fitted
     links: Mapping[Path, Link] = field(default_factory=dict)
     fitted_here: bool = True  # and not just read from a file
-    began_at: Mapping[Path, str] = field(default_factory=dict)  # files' latest removals when the fit began
+    began: int = field(default_factory=time.time_ns)  # when it was loaded, or its fit on files began
 
     def add(self, batch: Checkins) -> int:
         """Take in check-ins, friendships and a place list. Returns how many check-ins were new."""
@@ -58,7 +59,7 @@ class WorkingCopy:
         return self._add(batch)
 
     def remove(self, rows: Checkins) -> Removed:
-        return self._remove([Removal(self.fitted.salt, rows=np.sort(row_hashes(rows, self.fitted.salt)))])
+        return self._remove([removal_of(rows, self.fitted.salt)])
 
     def expire(self, before: int, local: bool) -> Removed:
         return self._remove([Removal(self.fitted.salt, before=before, local=local)])
@@ -104,7 +105,8 @@ class WorkingCopy:
             same: list[Any] = list(run)
             if kind is not Removal:
                 for batch in same:
-                    self._add(batch)
+                    for part in self.fitted.continued_by(batch):
+                        self._add(part)
             elif unseen := self.fitted.unseen(same):
                 self._remove(unseen)
 
@@ -171,12 +173,11 @@ class WorkingCopy:
         self.fitted, self.links = merged.fitted, links
 
     def _take_over(self, path: Path, version: Version, old: Fitted) -> None:
-        """A relative of the old model obeys all its removals, and a fit on files those made meanwhile."""
-        ids = ["", *(each.id for each in old.removals)]
-        if set(old.lineage) & set(self.fitted.lineage):
-            self._replay(old.removals)
-        elif self.began_at.get(path) in ids:
-            self._replay(old.removals[ids.index(self.began_at[path]) :])
+        """A relative of the old model obeys all its removals, and any other those made since it began."""
+        related, rows = set(old.lineage) & set(self.fitted.lineage), len(self.fitted.log)
+        self._replay([each for each in old.removals if related or each.made > self.began])
+        if dropped := rows - len(self.fitted.log):
+            notice(f"Left out {counted(dropped, 'check-in')} that had meanwhile been removed from {path}.")
         if own := old.unseen(self.fitted.removals):
             old = old.without(own)[0]
         _keep_if_irreplaceable(path, old, self.fitted)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from nextplace.data.geography import points_km
+from nextplace.data.geography import haversine_km, points_km
+from nextplace.data.places import coded
 from nextplace.readers.gps.stays import apart
 from nextplace.readers.rows import Rows
 from nextplace.util.arrays import UNKNOWN, Floats, Ints, Texts
@@ -30,7 +31,11 @@ def with_places(visits: Rows, listed: Rows | None, log: "Log | None") -> Rows:
         known[-1] if len(known) <= 2 else map(np.concatenate, zip(*known, strict=True))
     )
     lat, lon = visits["lat"].round(DECIMALS) + 0.0, visits["lon"].round(DECIMALS) + 0.0  # so that none is -0
-    used, place = np.unique(settle(lat, lon, known_lat, known_lon), return_inverse=True)
+    place = settle(lat, lon, known_lat, known_lon)
+    if log is not None:
+        visit, held = _held(visits, lat, lon, log)
+        place[visit] = len(ids) - len(log.places) + held
+    used, place = np.unique(place, return_inverse=True)
     old, new = used[used < len(ids)], used[used >= len(ids)] - len(ids)
     founded = [
         f"geo:{north:.{DECIMALS}f}_{east:.{DECIMALS}f}"
@@ -41,6 +46,17 @@ def with_places(visits: Rows, listed: Rows | None, log: "Log | None") -> Rows:
         "lat": np.append(known_lat[old], lat[new])[place],
         "lon": np.append(known_lon[old], lon[new])[place],
     }
+
+
+def _held(visits: Rows, lat: Floats, lon: Floats, log: "Log") -> tuple[Ints, Ints]:
+    """The visits that the log has, and their places there, which a newer place may now be nearer than."""
+    code, users = coded(visits["user"])
+    visit, row = log.rows_at(users, code, visits["time"])
+    place = log.place[row]
+    km = haversine_km(lat[visit], lon[visit], log.catalogue.lat[place], log.catalogue.lon[place])
+    near = np.flatnonzero(km <= PLACE_KM)
+    near = near[np.argsort(-km[near])]  # with repeated indices, the last assignment stands
+    return visit[near], place[near]
 
 
 def settle(lat: Floats, lon: Floats, known_lat: Floats, known_lon: Floats) -> Ints:
