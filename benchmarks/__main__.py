@@ -10,6 +10,7 @@ SUBCOMMANDS = {
     "results": ("results", "every model with its defaults, on two data sets"),
     "getnext": ("ranker.accuracy", "the ranker on GETNext's split"),
     "chronological": ("ranker.accuracy", "the ranker on each data set"),
+    "anytime": ("ranker.anytime", "the ranker asked at any moment"),
     "small": ("ranker.accuracy", "the ranker on small logs"),
     "untrained": ("ranker.accuracy", "the pretrained scorer in cities that it never saw"),
     "ablation": ("ranker.ablation", "what each group of the ranker's evidence is worth"),

@@ -1,7 +1,7 @@
 """The ranker's evidence, written out slowly and plainly: one definition for each column, by name.
 
 It shares no code and no constant with the ranker. It holds for a tiny log: up to 20 users, 40 places within
-100 km of each other, and 250 check-ins with no pause of four weeks. Past that, the ranker's other caps bind.
+100 km of each other, and 250 check-ins. Past that, the ranker's other caps bind.
 
 In the definitions, `q` is the query, `p` a candidate place, `s` a step of the user's history, `v` a check-in
 of the log and `m` someone else's move.
@@ -30,6 +30,7 @@ class Checkin(NamedTuple):
     place: Place
     time: int  # seconds since 1970, UTC
     offset: int  # seconds from UTC to the local clock
+    duration: int = -1  # of the stay, if it is known
 
 
 class Move(NamedTuple):
@@ -68,6 +69,10 @@ def ratio(one, other):
     return (min(one, other) + 2 * MINUTE) / (max(one, other) + 2 * MINUTE)
 
 
+def paused(gap):
+    return 1 - 1 / (1 + (gap / (5 * HOUR)) ** 2)
+
+
 def smoothed(pairs, prior, strength=1):
     """The mean of (value, weight) pairs and of a prior that has the weight `strength`."""
     pairs = [*pairs, (prior, strength)]
@@ -91,12 +96,29 @@ def date(clock):
     return (datetime(1970, 1, 1) + timedelta(seconds=clock - 4 * HOUR)).date()
 
 
+def hour(clock):
+    return clock // HOUR % 24
+
+
+def weekday(clock):
+    return date(clock).weekday()
+
+
 def weekend(clock):
-    return date(clock).weekday() >= SATURDAY
+    return weekday(clock) >= SATURDAY
 
 
-def angle(clock):
-    return 2 * pi * (clock % DAY) / DAY
+def angle(clock, period=DAY):
+    return 2 * pi * (clock % period) / period
+
+
+def covered(start, end, moment, period, width):
+    """How much of the windows around a moment, one in every period, a span holds. One whole is the most."""
+    first = moment + (start - moment) // period * period
+    middles = range(first, min(end, start + 2 * period) + period + 1, period)
+    return min(
+        sum(max(min(end, at + width / 2) - max(start, at - width / 2), 0) for at in middles) / width, 1
+    )
 
 
 def hours(span):
@@ -139,7 +161,7 @@ class Step:
 
     def __init__(self, q, checkin, earlier):
         self.place, self.time, self.earlier = checkin.place, checkin.time, earlier
-        self.clock = checkin.time + checkin.offset
+        self.clock, self.duration = checkin.time + checkin.offset, checkin.duration
         self.age, self.back = q.last_time - self.time, len(q.history) - 1 - len(earlier)
         self.recent = (1 / (1 + self.age / WEEK) + 1 / (1 + self.back / 20)) / 2
         self.is_new = all(s.place != self.place for s in earlier)
@@ -151,20 +173,26 @@ class Step:
         self.same_day_type = weekend(self.clock) == weekend(q.focus_clock)
         self.day_weight = 1 if self.same_day_type else 0.3
 
+        self.gap = self.time - earlier[-1].time if earlier else WEEK
+        self.like_gap, self.pause = q.like_gap(self.gap), paused(self.gap)
+        self.first_after_hour = covered(self.clock - self.gap, self.clock, q.focus_clock, DAY, 3 * HOUR)
+
         if earlier:  # the move that ended in it
             before = earlier[-1]
-            self.origin, self.gap = before.place, self.time - before.time
+            self.origin = before.place
             self.unbroken = 0.2 + 0.8 * fading(self.gap, 3 * DAY)
-            self.like_gap = q.like_gap(self.gap)
             self.from_nearby = 1 if self.origin == q.last else closeness(km(self.origin, q.last), 0.5)
-            self.from_hour = bell(apart(before.clock, q.last_clock, DAY), 2 * HOUR)
-            self.from_hour *= 1 if weekend(before.clock) == weekend(q.last_clock) else 0.3
+            left_then = before.clock + max(before.duration, 0) * q.has_left
+            left_now = q.last_clock + q.history[-1].duration * q.has_left
+            self.from_hour = bell(apart(left_then, left_now, DAY), 2 * HOUR)
+            self.from_hour *= 1 if weekend(before.clock) == weekend(left_now) else 0.3
 
 
 @dataclass
 class Query:
     user: str | None  # None for a stranger or a raw history
     history: list[Checkin]  # oldest first, like `log`
+    asked: int  # the time of asking
     at: int | None  # the target's time
     log: list[Checkin]  # everybody's check-ins that the query may see
     places: list[Place]  # all that the log knows of; a raw history may hold others
@@ -176,9 +204,11 @@ class Query:
         latest = (self.history or self.log or [Checkin(None, None, 0, 0)])[-1]
         self.log_end = self.log[-1].time if self.log else 0
         self.last_time = latest.time
-        self.focus = self.last_time if self.at is None else max(self.at, self.last_time)
-        self.now = max(self.focus, self.log_end)
-        self.gap = self.focus - self.last_time
+        self.focus = max(self.asked if self.at is None else self.at, self.last_time)
+        self.silence = self.focus - self.last_time if self.at is None else 0
+        self.gap = self.focus - self.last_time - self.silence
+        self.has_left = bool(self.history) and 0 < latest.duration <= self.asked - latest.time
+        self.offset = latest.offset
         self.last_clock, self.focus_clock = self.last_time + latest.offset, self.focus + latest.offset
         self.last, self.previous, self.third = [*(v.place for v in self.history[::-1]), None, None, None][:3]
         self.steps = []
@@ -195,8 +225,31 @@ class Query:
         self.before = {other: one for one, other in self.after.items()}
 
     def like_gap(self, gap):
-        """How like the target's gap this one is or, with no target time, how short."""
-        return fading(gap, 4 * HOUR) if self.at is None else ratio(gap, self.gap)
+        """How like the target's gap this one is or, without one, how soon after the silence it ends."""
+        if self.at is not None:
+            return ratio(gap, self.gap)
+        if gap < self.silence:
+            return ratio(gap, self.silence)
+        return fading(gap - self.silence, 4 * HOUR + 3 * self.silence)
+
+    @cached_property
+    def coming_hours(self):
+        """For a week from the focus: (clock, the user's share of check-ins at that hour, its weight)."""
+        hours_ahead, waiting = [], 1
+        for ahead in range(7 * 24):
+            clock, length = self.focus_clock + ahead * HOUR, 1 if ahead else 0.5
+            share = smoothed([(hour(s.clock) == hour(clock), s.recent) for s in self.steps], 1 / 24)
+            hours_ahead.append((clock, share, waiting * length))
+            waiting /= 1 + length * 24 * share / self.fact("WAIT_HOURS")
+        return hours_ahead
+
+    def expected(self, clock):
+        """How much a visit at this time of the week says of the next one."""
+        return sum(
+            weight
+            * (3 if weekday(coming) == weekday(clock) else 1 if weekend(coming) == weekend(clock) else 0.3)
+            for coming, _, weight in self.coming_hours[(hour(clock) - hour(self.focus_clock)) % 24 :: 24]
+        ) / (24 * sum(share * weight for _, share, weight in self.coming_hours))
 
     # The user
 
@@ -286,7 +339,7 @@ class Query:
         return [v for v in self.followed(p) if v.user in self.friends]
 
     def still_there(self, v):
-        return fading(self.now - v.time, HOUR) * (0.4 if v in self.after else 1)
+        return fading(self.focus - v.time, HOUR) * (0.4 if v in self.after else 1)
 
     def column(self, name, p):
         return CANDIDATE[name](self, p)
@@ -306,6 +359,10 @@ def if_visited(definition):
     return lambda q, p: definition(q, q.visits(p)) if p in q.own else 0
 
 
+def first_of_the_day(visits):
+    return visits[:1] + [s for before, s in pairwise(visits) if s.time - before.time > 12 * HOUR]
+
+
 VISITS = {
     "VISITS": lambda q, p: len(q.visits(p)),
     "VISITS_DAY": lambda q, p: sum(fading(s.age, DAY) for s in q.visits(p)),
@@ -313,12 +370,15 @@ VISITS = {
     "VISITS_MONTH": lambda q, p: sum(fading(s.age, 50 * DAY) for s in q.visits(p)),
     "VISITS_FEW_STEPS": lambda q, p: sum(fading(s.back, 6) for s in q.visits(p)),
     "VISITS_MANY_STEPS": lambda q, p: sum(fading(s.back, 50) for s in q.visits(p)),
+    "VISIT_DAYS_MONTH": lambda q, p: sum(
+        fading(s.age, 100 * DAY) ** 2 for s in first_of_the_day(q.visits(p))
+    ),
     "VISITS_TODAY": lambda q, p: sum(s.today for s in q.visits(p)),
     "STEPS_SINCE": if_visited(lambda q, visits: visits[-1].back + 1),
     "HOURS_SINCE": if_visited(lambda q, visits: hours(q.focus - visits[-1].time)),
     "HOURS_BETWEEN": if_visited(lambda q, visits: hours(visits[-1].time - visits[-2:][0].time)),
     "DAYS_KNOWN": if_visited(lambda q, visits: days(visits[0].age)),
-    "DAYS_VISITED": if_visited(lambda q, visits: 1 + sum(Move(*v).gap > 12 * HOUR for v in pairwise(visits))),
+    "DAYS_VISITED": if_visited(lambda q, visits: len(first_of_the_day(visits))),
     "IS_LAST": lambda q, p: p == q.last,
 }
 
@@ -399,16 +459,62 @@ HOURS = {
     "ON_WEEKDAY": lambda q, p: sum(s.recent for s in q.visits(p) if s.same_weekday and not s.today),
     "ON_DAY_TYPE": lambda q, p: sum(s.recent for s in q.visits(p) if s.same_day_type),
     "LATER_IN_THE_DAY": lambda q, p: sum(
-        fading(until(s.clock, q.last_clock, DAY), 8 * HOUR) * s.day_weight * s.recent for s in q.visits(p)
+        fading(until(s.clock, q.last_clock + q.silence, DAY), 8 * HOUR) * s.day_weight * s.recent
+        for s in q.visits(p)
     ),
     "LATER_IN_THE_WEEK": lambda q, p: sum(
-        fading(until(s.clock, q.last_clock, WEEK), DAY) * s.recent for s in q.visits(p)
+        fading(until(s.clock, q.last_clock + q.silence, WEEK), DAY) * s.recent for s in q.visits(p)
     ),
+    "WHEN_EXPECTED": lambda q, p: sum(q.expected(s.clock) * s.recent for s in q.visits(p)),
     "DUE": if_visited(due),
     "AFTER_GAP": lambda q, p: sum(s.like_gap**2 * s.recent for s in q.moves_to(p)),
     "AFTER_GAP_FROM_PLACE": lambda q, p: sum(s.like_gap**2 * s.recent for s in q.moves_from_last_to(p)),
     "AFTER_GAP_FROM_NEARBY_AT_HOUR": lambda q, p: sum(
         s.like_gap * s.from_nearby * s.part_of_day * s.day_weight * s.recent for s in q.moves_to(p)
+    ),
+}
+
+
+# Rhythm
+
+
+def first_after_hour_from_nearby(q, p):
+    return sum(
+        s.first_after_hour * s.recent * (1 if s.origin == q.last else closeness(km(s.origin, q.last), 2) / 2)
+        for s in q.moves_to(p)
+    )
+
+
+def first_stops(q):
+    """Of each outing, oldest first."""
+    return [s for s in q.steps if s.gap >= 5 * HOUR]
+
+
+RHYTHM = {
+    "AFTER_LATEST_PAUSES": lambda q, p: sum(
+        fading(since, 8) for since, s in enumerate(first_stops(q)[::-1]) if s.place == p
+    ),
+    "AFTER_PAUSE_FROM_OUTING": lambda q, p: sum(
+        before.recent
+        for before, s in pairwise(first_stops(q))
+        if s.place == p and before.place == first_stops(q)[-1].place
+    ),
+    "WHEN_EXPECTED_AFTER_PAUSE": lambda q, p: sum(
+        q.expected(s.clock) * s.pause * s.recent for s in q.visits(p)
+    ),
+    "WHEN_EXPECTED_LATELY": lambda q, p: sum(
+        q.expected(s.clock) * s.pause * s.recent**3 for s in q.visits(p)
+    ),
+    "AFTER_PAUSE": lambda q, p: sum(s.pause * s.recent for s in q.visits(p)),
+    "AFTER_PAUSE_LATELY": lambda q, p: sum(s.pause * s.recent**3 for s in q.visits(p)),
+    "AFTER_LONG_PAUSE": lambda q, p: sum(s.gap / (s.gap + 3 * DAY) * s.recent for s in q.visits(p)),
+    "FIRST_AFTER_HOUR": lambda q, p: sum(s.first_after_hour * s.recent for s in q.visits(p)),
+    "FIRST_AFTER_HOUR_AND_GAP": lambda q, p: sum(
+        s.first_after_hour * s.like_gap * s.recent for s in q.visits(p)
+    ),
+    "FIRST_AFTER_HOUR_FROM_NEARBY": first_after_hour_from_nearby,
+    "FIRST_AFTER_HOUR_OF_WEEK": lambda q, p: sum(
+        covered(s.clock - s.gap, s.clock, q.focus_clock, WEEK, 12 * HOUR) * s.recent for s in q.visits(p)
     ),
 }
 
@@ -462,37 +568,38 @@ CROWD = {
 # Popularity
 
 
-def if_in_log(definition):
-    """A column that is 0, and not its prior, for a place that only a raw history holds."""
-    return lambda q, p: definition(q, p) if p in q.places else 0
-
-
 def busy(q, p, period, width, prior, strength):
     """The share of a place's latest visits that fall near the focus, in a day or a week of UTC."""
     pairs = [(bell(apart(v.time, q.focus, period), width), 1) for v in q.visitors(p, 24)]
     return smoothed(pairs, prior, strength)
 
 
-def arrivals_after_gap(q, p):
-    gaps = {m.end: q.like_gap(m.gap) for m in q.arrivals(p, 24)}
-    return smoothed([(gaps.get(v, 0), 1) for v in q.visitors(p, 24)], 0.25, 2)
+def arrivals(q, p, weight, prior):
+    """The mean weight of the gaps before a place's latest visits."""
+    gaps = {m.end: weight(m.gap) for m in q.arrivals(p, 24)}
+    return smoothed([(gaps.get(v, 0), 1) for v in q.visitors(p, 24)], prior, 2)
 
 
 POPULARITY = {
     "REGION_SHARE": lambda q, p: sum(v.place == p for v in q.around_here),
     "REGION_MINUTES": lambda q, p: sum(
-        fading(q.now - v.time, 10 * MINUTE) for v in q.around_here if v.place == p
+        fading(q.focus - v.time, 10 * MINUTE) for v in q.around_here if v.place == p
     ),
     "POPULARITY": lambda q, p: len(q.visitors(p)),
-    "POPULARITY_NOW": lambda q, p: sum(fading(q.now - v.time, 2 * HOUR) for v in q.visitors(p, 24)),
+    "POPULARITY_NOW": lambda q, p: sum(fading(q.focus - v.time, 2 * HOUR) for v in q.visitors(p, 24)),
     "POPULARITY_DAY": lambda q, p: sum(fading(q.log_end - v.time, 2 * DAY) for v in q.visitors(p, 24)),
     "POPULARITY_MONTH": lambda q, p: sum(fading(q.log_end - v.time, 40 * DAY) for v in q.visitors(p, 24)),
     "VISITORS": lambda q, p: len({v.user for v in q.visitors(p, 24)}),
     "DAYS_OPEN": lambda q, p: max((days(q.log_end - v.time) for v in q.by_place.get(p, [])), default=0),
     "DAYS_QUIET": lambda q, p: min((days(q.log_end - v.time) for v in q.visitors(p, 24)), default=0),
-    "BUSY_AT_HOUR": if_in_log(lambda q, p: busy(q, p, DAY, 2.5 * HOUR, prior=0.15, strength=2)),
-    "BUSY_ON_WEEKDAY": if_in_log(lambda q, p: busy(q, p, WEEK, 8 * HOUR, prior=0.075, strength=4)),
-    "ARRIVALS_AFTER_GAP": if_in_log(arrivals_after_gap),
+    "BUSY_AT_HOUR": lambda q, p: busy(q, p, DAY, 2.5 * HOUR, prior=0.15, strength=2),
+    "BUSY_ON_WEEKDAY": lambda q, p: busy(q, p, WEEK, 8 * HOUR, prior=0.075, strength=4),
+    "ARRIVALS_AFTER_GAP": lambda q, p: arrivals(q, p, q.like_gap, 0.25),
+    "ARRIVALS_AFTER_PAUSE": lambda q, p: arrivals(q, p, paused, 0.5),
+    "BUSY_WHEN_EXPECTED": lambda q, p: smoothed(
+        [(q.expected(v.time + q.offset), 1) for v in q.visitors(p, 24)], 1, 2
+    ),
+    "POPULARITY_SINCE": lambda q, p: sum(v.time > q.last_time for v in q.visitors(p, 24)),
 }
 
 
@@ -500,30 +607,34 @@ POPULARITY = {
 
 
 def friend_weight(q, friend):
-    idle = q.now - q.by_user[friend][-1].time
+    idle = q.focus - q.by_user[friend][-1].time
     return 0.1 + 3 * (q.companion[friend] + q.similar[friend]) + 0.3 * fading(idle, DAY)
 
 
 FRIENDS = {
     "FRIENDS": lambda q, p: len(q.friends_at(p)),
-    "FRIENDS_MINUTES": lambda q, p: sum(fading(q.now - v.time, 5 * MINUTE) for v in q.friends_at(p)),
+    "FRIENDS_MINUTES": lambda q, p: sum(fading(q.focus - v.time, 5 * MINUTE) for v in q.friends_at(p)),
     "FRIENDS_NOW": lambda q, p: sum(q.still_there(v) for v in q.friends_at(p)),
     "FRIENDS_RECENT": lambda q, p: sum(
         friend_weight(q, v.user) * fading(q.log_end - v.time, WEEK) for v in q.friends_at(p)
     ),
+    "FRIENDS_SINCE": lambda q, p: sum(v.time > q.last_time for v in q.friends_at(p)),
     "VISITED_BY_FRIENDS": lambda q, p: sum(v.user in q.friends for v in q.visitors(p, 24)),
 }
 
 COMPANIONS = {
     "COMPANIONS": lambda q, p: sum(q.companion[v.user] for v in q.followed(p)),
     "COMPANIONS_MINUTES": lambda q, p: sum(
-        4 * q.companion[v.user] * fading(q.now - v.time, 5 * MINUTE) for v in q.followed(p)
+        4 * q.companion[v.user] * fading(q.focus - v.time, 5 * MINUTE) for v in q.followed(p)
     ),
     "COMPANIONS_NOW": lambda q, p: sum(4 * q.companion[v.user] * q.still_there(v) for v in q.followed(p)),
     "COMPANIONS_AHEAD": lambda q, p: sum(
         (q.companion[v.user] + 0.1 * (v.user in q.friends)) * q.still_there(v)
         for v in q.followed(p)
         if v.time > q.last_time
+    ),
+    "COMPANIONS_SINCE": lambda q, p: sum(
+        q.companion[v.user] + q.similar[v.user] for v in q.followed(p) if v.time > q.last_time
     ),
     "SIMILAR": lambda q, p: sum(q.similar[v.user] for v in q.followed(p)),
     "VISITED_BY_SIMILAR": lambda q, p: sum(q.similar[v.user] for v in q.visitors(p, 24)),
@@ -550,12 +661,12 @@ def own_around(name, radius):
 
 
 def onward(q, p):
-    """e to the cosine of the turn from the last move. A distance that is unknown counts as 0."""
+    """e to the cosine of the turn from the last move. 1 if either leg is unknown or has no length."""
     if km(p, q.usual) == inf:
         return 0
-    if not q.previous:
-        return 1
     came, goes, across = known_km(q.previous, q.last), known_km(q.last, p), known_km(q.previous, p)
+    if not came or not goes:
+        return 1
     cosine = (across**2 - came**2 - goes**2) / (2 * came * goes + 0.001)
     return exp(min(max(cosine, -1), 1))
 
@@ -571,6 +682,7 @@ GEOGRAPHY = {
     "OWN_IN_DISTRICT": own_around("VISITS_MANY_STEPS", 2),
     "OWN_NEARBY_AT_HOUR": own_around("AT_HOUR_AND_DAY_TYPE", sqrt(0.5)),
     "OWN_NEARBY_AFTER_HERE": own_around("MOVES_FROM_NEARBY", sqrt(0.5)),
+    "OWN_NEARBY_WHEN_EXPECTED": own_around("WHEN_EXPECTED_AFTER_PAUSE", sqrt(0.5)),
     "CLOSER_CANDIDATES": lambda q, p: sum(km(other, q.last) < known_km(p, q.last) for other in q.candidates),
     "ONWARD": onward,
 }
@@ -588,6 +700,9 @@ CATEGORIES = {
     "CATEGORY_VISITS": lambda q, p: sum(s.recent for s in in_category(q.steps, p)),
     "CATEGORY_PLACES": lambda q, p: sum(same_category(own, p) for own in q.own),
     "CATEGORY_AT_HOUR": lambda q, p: sum(s.hour * s.day_weight for s in in_category(q.steps, p)),
+    "CATEGORY_WHEN_EXPECTED": lambda q, p: sum(
+        q.expected(s.clock) * s.like_gap * s.recent for s in in_category(q.steps, p)
+    ),
     "CATEGORY_MOVES": lambda q, p: sum(
         s.unbroken for s in in_category(q.moves, p) if same_category(s.origin, q.last)
     ),
@@ -603,6 +718,11 @@ CATEGORIES = {
 QUERY_TIME = {
     "TIME_KNOWN": lambda q: q.at is not None,
     "GAP_HOURS": lambda q: 10 * hours(q.gap),
+    "SILENCE_HOURS": lambda q: 10 * hours(q.silence),
+    "HAS_LEFT": lambda q: q.has_left,
+    "LOG_QUIET_HOURS": lambda q: min(q.focus - q.log_end, WEEK) / HOUR,
+    "WEEK_SINE": lambda q: exp(sin(angle(q.focus_clock, WEEK))),
+    "WEEK_COSINE": lambda q: exp(cos(angle(q.focus_clock, WEEK))),
     "DAYS_AHEAD": lambda q: min((date(q.focus_clock) - date(q.last_clock)).days, 3),
     "HOUR_SINE": lambda q: exp(sin(angle(q.focus_clock))),
     "HOUR_COSINE": lambda q: exp(cos(angle(q.focus_clock))),
@@ -642,7 +762,18 @@ def usual_km(q):
     return exp(smoothed(pairs, 0, 0.5)) if q.history else 0
 
 
+def wait_hours(q):
+    """A geometric mean of how long the gaps that outlasted such a silence went on."""
+    pairs = [(log(s.gap - q.silence + 10 * MINUTE), s.recent) for s in q.moves if s.gap >= q.silence]
+    return hours(exp(smoothed(pairs, log(q.silence + 6 * HOUR))))
+
+
 QUERY_HABITS = {
+    "LONGER_GAPS": lambda q: 10 * smoothed([(s.gap >= q.silence, s.recent) for s in q.moves], 0.5),
+    "WAIT_HOURS": wait_hours,
+    "PAUSING": lambda q: smoothed([(s.pause, s.recent) for s in q.moves], 0.5),
+    "ACTIVITY_DAYS": lambda q: sum(fading(q.focus - s.time, 2 * DAY) for s in q.steps),
+    "ACTIVITY_WEEKS": lambda q: sum(fading(q.focus - s.time, 20 * DAY) for s in q.steps),
     "PLACES": lambda q: len(q.own),
     "EXPLORING": share(exploring, lambda q, s: s.recent, 0.5),
     "EXPLORING_NOW": share(exploring, lambda q, s: fading(s.back, 6), "EXPLORING"),
@@ -668,5 +799,7 @@ QUERY_LAST_PLACE = {
     "CATEGORISED": lambda q: bool(q.last and q.last.category),
 }
 
-CANDIDATE = VISITS | MOVES | HOURS | CROWD | POPULARITY | FRIENDS | COMPANIONS | GEOGRAPHY | CATEGORIES
+CANDIDATE = (
+    VISITS | MOVES | HOURS | RHYTHM | CROWD | POPULARITY | FRIENDS | COMPANIONS | GEOGRAPHY | CATEGORIES
+)
 QUERY = QUERY_TIME | QUERY_HABITS | QUERY_LAST_PLACE

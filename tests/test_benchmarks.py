@@ -16,12 +16,14 @@ import nextplace
 from benchmarks import results
 from benchmarks.__main__ import SUBCOMMANDS, main
 from benchmarks.common.public_sets import GETNEXT, SETS
+from benchmarks.ranker import pretrain
 
 ROOT = Path(__file__).parents[1]
 # A command, and something that it must print.
 RUNS = {
     "getnext {data} --set epochs=0": "Acc@10",
     "chronological {data} --sets brightkite --set epochs=0": "new only, nearest",
+    "anytime {data} --sets brightkite --set epochs=0": "hit rate",
     "latency {model} --calls 2": "check-in, HTTP (on disk), 6,000 rows",
     "service-load {model} --seconds 0.3 --clients 2": "0 errors; 0 of",
     "kills {model} --kills 3": "held all",
@@ -83,3 +85,13 @@ def test_results_rewrites_its_tables_and_nothing_else(data, tmp_path, monkeypatc
         main(["results", str(data), "--model", "popular"])
     assert [page.read_text().count(text) for text in ("Kept.", "Old.", "| popular")] == [2, 0, 2]
     assert list(json.loads(cells.read_text())) == list(results.PROTOCOLS)
+
+
+def test_pretraining_writes_a_scorer_that_a_fit_takes(city, tmp_path, monkeypatch):
+    log = nextplace.simulate(users=10, places=40, checkins=2000)
+    monkeypatch.setattr(pretrain, "load", lambda *_: log)
+    monkeypatch.setattr(pretrain, "SOURCES", ["foursquare-simulated"])
+    main(["pretrain", str(tmp_path), "--cases", "12800", "-o", str(tmp_path / "scorer")])
+    settings = {"pretrained": str(tmp_path / "scorer"), "epochs": 0}
+    results = nextplace.evaluate(city, settings=settings, time_known=True).to_dict()["results"]
+    assert results["ranker"]["mrr"] > results["favourites"]["mrr"]

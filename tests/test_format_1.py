@@ -24,15 +24,18 @@ def test_a_model_of_format_1_still_opens(tmp_path):
     assert predictor.predict("u0").place[0] == favourite and len(predictor.checkins.friends)
 
 
-def test_a_ranker_of_format_1_still_gives_the_same_answers(tmp_path):
-    """Simulated too. If the ranker's evidence or layers change, migrate this file; never make it anew."""
+def test_a_ranker_of_format_1_keeps_its_log_and_adopts_the_shipped_scorer(tmp_path, caplog):
+    """Simulated too. Never make it anew."""
     predictor = nextplace.load(shutil.copy(FIXTURES / "format-1-ranker.nextplace", tmp_path))
-    for at, expected in (
-        (None, {"p0": 0.3074, "p21": 0.1559, "p10": 0.1214}),
-        ("2024-02-01T12:30:00Z", {"p32": 0.2113, "p58": 0.18, "p34": 0.0914}),
-    ):
-        table = predictor.predict("u0", at=at, k=3)
-        assert dict(zip(table.place, table.probability, strict=True)) == pytest.approx(expected, abs=1e-3)
+    assert "A refit will adapt" in caplog.text
+    assert predictor.predict("u0", at="2024-02-01T12:30:00Z", k=3).place.isin(["p32", "p58"]).any()
+    shipped = nextplace.fit(predictor.checkins, settings={"epochs": 0})
+    for question in ({}, {"at": "2024-02-01T12:30:00Z"}, {"as_of": "2024-02-03T06:00:00Z"}):
+        assert_frame_equal(predictor.predict_all(**question), shipped.predict_all(**question))
+    caplog.clear()
+    nextplace.fit(predictor).save(tmp_path / "refitted")
+    nextplace.load(tmp_path / "refitted")
+    assert "refit" not in caplog.text
 
 
 @pytest.mark.parametrize("fixture", ["format-1.nextplace", "format-1-ranker.nextplace"])

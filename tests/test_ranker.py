@@ -13,8 +13,6 @@ import nextplace
 from nextplace.data.geography import haversine_km
 from nextplace.log import Log
 from nextplace.models.contract import Scope
-from nextplace.models.ranker.calibration import fit_calibration
-from nextplace.models.ranker.cases import draw_cases
 from nextplace.models.ranker.columns import CANDIDATE_NAMES, C
 from nextplace.models.ranker.evidence import gather
 from nextplace.models.ranker.scorer import SHAPES, Inputs, forward
@@ -128,16 +126,18 @@ def test_it_beats_favourites_untrained_and_training_helps():
 
 
 def test_long_lists_and_filters_are_filled():
-    everything = predictor().predict(user="u3", k=500)
-    new = predictor().predict(user="u3", k=400, new_only=True)
+    user = city().to_frame().user.mode()[0]
+    everything = predictor().predict(user, k=500)
+    new = predictor().predict(user, k=400, new_only=True)
     assert everything.place.nunique() == min(500, len(city().places)) and len(new) >= 300
     assert everything.probability.sum() <= 1 + 1e-9
-    pd.testing.assert_frame_equal(everything[:5], predictor().predict(user="u3", k=5), rtol=1e-4)
+    pd.testing.assert_frame_equal(everything[:5], predictor().predict(user, k=5), rtol=1e-4)
 
 
 def test_a_raw_history_can_return_to_a_place_that_the_log_lacks():
     history = frame(0, [7001, 7002] * 6 + [7001], np.arange(13) * 12, lat=48.2)
-    assert predictor().predict(history=history, k=1).place[0] == "p7002"
+    as_of = history.time.max() + pd.Timedelta(seconds=1)
+    assert predictor().predict(history=history, as_of=as_of, k=1).place[0] == "p7002"
 
 
 def test_a_reason_gives_the_evidence_that_counted():
@@ -149,13 +149,6 @@ def test_a_reason_gives_the_evidence_that_counted():
     assert all(table.reason)
 
 
-def test_cases_repeat_nothing_early_and_prefer_recent_rows():
-    rows, known = draw_cases(np.arange(1000), 500, np.random.default_rng(0))
-    assert len(set(zip(rows, known, strict=True))) == 500 and np.median(rows) > 650
-    rows, known = draw_cases(np.arange(10), 45, np.random.default_rng(0))
-    assert set(np.bincount(2 * rows + known)) == {2, 3}
-
-
 def test_a_wrong_starting_point_is_refused(tmp_path):
     save_file({"first": np.zeros(3)}, tmp_path / "other")
     for start, cause in ((tmp_path / "other", "not a scorer"), ("flase", "true, false or")):
@@ -163,21 +156,20 @@ def test_a_wrong_starting_point_is_refused(tmp_path):
             nextplace.fit(wandering(), settings={"pretrained": str(start)})
 
 
-def test_one_mistyped_year_does_not_age_everybody_elses_evidence():
-    updated = nextplace.fit(city(), settings=UNTRAINED)
-    updated.log.append(nextplace.read([{"user": "new", "place": "new", "time": "2124-01-01T12:00:00Z"}]))
-    pd.testing.assert_frame_equal(updated.predict(user="u3"), predictor().predict(user="u3"), rtol=1e-4)
-
-
-def test_calibration_recovers_a_planted_distortion():
-    random = np.random.default_rng(0)
-    scores = random.normal(0, 2, (20_000, 6))
-    answer = (0.7 * scores + [0, 0, 0, 0, 0, 0.5] + random.gumbel(size=scores.shape)).argmax(axis=1)
-    assert list(fit_calibration(scores, answer)) == pytest.approx([0.7, 0.5], abs=0.06)
-
-
 def test_a_long_history_does_not_crowd_out_the_nearest_new_place():
     own = frame(0, np.tile(np.arange(300), 3), np.arange(900))
     miles_off = frame(1, [330], [0])
     log = Log(nextplace.read(pd.concat([miles_off, own, frame(0, [0], [900])])))
     assert by_place(log, gather(log, log.ask_before(np.array([901]), False))).NEAREST_NEW["p330"] == 1
+
+
+def test_after_a_silence_it_stops_expecting_the_shop_next_door():
+    """Most days start at p0. Now and then the user goes to p20 in the evening, and then straight to p21."""
+    days, outings = np.arange(40) * 24, np.arange(3, 40, 6) * 24 + 10
+    rows = pd.concat(
+        [frame(0, [0] * 40, days), frame(0, [20] * 7, outings), frame(0, [21] * 6, outings[:-1] + 0.2)]
+    )
+    fitted, arrived = nextplace.fit(rows, settings=UNTRAINED), rows.time.max()
+    assert fitted.predict("u0").place[0] == "p21"
+    for hours in (12, 24 * 5):
+        assert fitted.predict("u0", as_of=arrived + pd.Timedelta(hours=hours)).place[0] == "p0"

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import cache
+from math import inf
 from random import Random
 
 import numpy as np
@@ -29,9 +30,11 @@ def totals(row):
 class Town:
     """A tiny simulated log, both as plain records and as a `Log`. Shares of its places lack each fact."""
 
-    def __init__(self, seed, users, places, rows, unlocated=0.0, uncategorised=0.0, zones=(1,), friends=0):
+    def __init__(
+        self, seed, users, places, rows, unlocated=0.0, uncategorised=0.0, zones=(1,), friends=0, stays=0
+    ):
         self.random = Random(seed)
-        self.unlocated, self.uncategorised, self.zones = unlocated, uncategorised, zones
+        self.unlocated, self.uncategorised, self.zones, self.stays = unlocated, uncategorised, zones, stays
         self.users = [f"u{number}" for number in range(users)]
         places = [self.new_place(f"p{number}") for number in range(places)]
         self.listed = places[-2:]
@@ -62,14 +65,16 @@ class Town:
             if rows and random.random() < 0.2:
                 place = rows[-1].place
             time += random.randint(1, random.choice([10 * MINUTE, HOUR, 12 * HOUR]))
-            rows.append(Checkin(user, place, time, int(random.choice(self.zones) * HOUR)))
+            duration = random.randint(0, 3 * HOUR) if random.random() < self.stays else UNKNOWN
+            rows.append(Checkin(user, place, time, int(random.choice(self.zones) * HOUR), duration))
         return rows
 
     def cases(self):
         """Pairs of a query as `gather` takes it and what the reference needs of it."""
-        for row in [0, 1, 4, 9, *self.random.sample(range(10, len(self.rows)), 6)]:
+        for row in [0, 1, self.second_checkin(), 9, *self.random.sample(range(10, len(self.rows)), 6)]:
             yield self.before(row, time_known=True)
             yield self.before(row, time_known=False)
+            yield self.at_a_moment(row)
         end = self.rows[-1].time
         for at in (None, end + self.random.randint(1, HOUR)):
             yield self.at_the_end(self.random.choice(self.rows).user, at)
@@ -77,20 +82,37 @@ class Town:
             yield self.raw_history(end - 3 * DAY, at)
         yield self.at_the_end(self.users[0], end + 2 * YEAR)
 
+    def second_checkin(self):
+        return [row for row, v in enumerate(self.rows) if v.user == self.users[0]][1]
+
+    def at_a_moment(self, row):
+        """Asked about anybody, a while after some check-in, and sometimes about a time still further on."""
+        user, now = self.random.choice(self.rows).user, self.rows[row].time + self.random.randint(1, DAY)
+        at = self.random.choice([None, None, now + 5 * HOUR])
+        seen = [v for v in self.rows if v.time < now]
+        asked = self.log.ask(self.log.users.find([user]), at or NO_TIME, now)
+        return asked, (user, [v for v in seen if v.user == user], now, at, seen)
+
     def before(self, row, time_known):
         """With no target time, a query sees the log only up to the user's last check-in."""
-        user, _, time, _ = self.rows[row]
+        user, _, time, *_ = self.rows[row]
         seen = self.rows[:row]
         history = [v for v in seen if v.user == user]
         if history and not time_known:
             seen = seen[: seen.index(history[-1]) + 1]
         asked = self.log.ask_before(np.array([row]), time_known)
-        return asked, (user, history, time if time_known else None, seen)
+        return asked, (
+            user,
+            history,
+            *((time, time) if time_known else (seen[-1].time if seen else 0, None)),
+            seen,
+        )
 
     def at_the_end(self, user, at):
         code = self.log.users.find([user]) if user else np.array([UNKNOWN])
         history = [v for v in self.rows if v.user == user]
-        return self.log.ask(code, at or NO_TIME), (user, history, at, self.rows)
+        now = min(max([self.rows[-1].time] + [v.time + v.duration for v in history[-1:]]), at or inf)
+        return self.log.ask(code, at or NO_TIME), (user, history, now, at, self.rows)
 
     def raw_history(self, start, at):
         """A history that the log does not hold, through a place and a category that it does not know."""
@@ -103,22 +125,24 @@ class Town:
             place=np.array([self.ids().index(place) for place in facts["place"]], np.int32),
             time=np.array([v.time for v in history]),
             offset=np.array([v.offset // MINUTE for v in history], np.int16),
+            duration=np.array([v.duration for v in history], np.int32),
             lat=np.array(facts["lat"]),
             lon=np.array(facts["lon"]),
             category=np.array([categories.index(c) if c else UNKNOWN for c in facts["category"]], np.int32),
         )
         stranger, _ = self.at_the_end(None, at)
         asked = stranger._replace(history=visits, stop=np.array([len(history)]), offset=visits.offset[-1:])
-        return asked, (None, history, at, self.rows)
+        now = min(max(self.rows[-1].time, history[-1].time), at or inf)
+        return asked._replace(now=np.array([now])), (None, history, now, at, self.rows)
 
     def ids(self):
         return [*self.log.places.ids, "foreign"]
 
-    def plain_query(self, user, history, at, seen, codes):
+    def plain_query(self, user, history, now, at, seen, codes):
         by_id = {place.id: place for place in self.places + [v.place for v in history]}
         friends = {other for pair in self.friendships if user in pair for other in pair} - {user}
         candidates = [by_id[self.ids()[code]] for code in codes if code != UNKNOWN]
-        return reference.Query(user, history, at, seen, self.places, self.listed, friends, candidates)
+        return reference.Query(user, history, now, at, seen, self.places, self.listed, friends, candidates)
 
 
 def describe(places):
@@ -128,7 +152,7 @@ def describe(places):
 
 
 TOWNS = {
-    "complete": {"seed": 1, "users": 6, "places": 20, "rows": 200, "friends": 7},
+    "complete": {"seed": 1, "users": 6, "places": 20, "rows": 200, "friends": 7, "stays": 0.8},
     "patchy": {
         "seed": 2,
         "users": 8,
@@ -156,12 +180,12 @@ def answers():
     return found
 
 
-def assert_agree(values, tolerance=ROUNDING):
+def assert_agree(values):
     """`values` are (where, the ranker's, the reference's). The ranker works in single precision."""
     wrong = [
         (where, float(actual), expected)
         for where, actual, expected in values
-        if not abs(actual - expected) <= 1e-6 + tolerance * abs(expected)
+        if not abs(actual - expected) <= 1e-6 + ROUNDING * abs(expected)
     ]
     assert not wrong, f"{len(wrong)} of {len(values)} differ, such as {wrong[:3]}"
     assert max(expected for _, _, expected in values) > 0.01, "no case brings this column into play"
@@ -180,8 +204,6 @@ def test_a_candidates_column_is_as_defined(name):
             for where, query, evidence in answers()
             for place, row in zip(query.candidates, evidence.candidate[0], strict=False)
         ],
-        # For the last place itself, ONWARD divides a rounding error by 0.001.
-        tolerance=2e-3 if name == "ONWARD" else ROUNDING,
     )
 
 

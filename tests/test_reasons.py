@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from logs import START, frame
+from logs import START, frame, friends
 
 import nextplace
 from nextplace.models.ranker import reasons
@@ -20,8 +20,8 @@ def every_reason(monkeypatch):
     monkeypatch.setattr(reasons, "MOST_REASONS", len(reasons.WORDING))
 
 
-def explained(rows, at=None):
-    table = nextplace.fit(rows, settings={"epochs": 0}).predict("u0", at, explain=True)
+def explained(rows, at=None, **question):
+    table = nextplace.fit(rows, settings={"epochs": 0}).predict("u0", at, explain=True, **question)
     return dict(zip(table.place, table.reason, strict=True))
 
 
@@ -63,3 +63,32 @@ def test_a_count_of_only_the_latest_moves_says_so(others, count):
     crowd = frame(np.repeat(np.arange(others) + 1, 2), [0, 1] * others, np.arange(2 * others))
     said = explained(pd.concat([crowd, frame(0, [0], [500])]))
     assert f"others came here {count} times after the c0" in said["p1"]
+
+
+def test_reasons_speak_of_the_silence_and_of_what_happened_in_it():
+    days = np.arange(10) * 24
+    mornings, lunches = frame(0, [1] * 10, days), frame(0, [2] * 10, days + 4)
+    rows = pd.concat([mornings, lunches, frame(1, [2, 3], [days[-1] + 3.9, days[-1] + 30])])
+    log = nextplace.read(rows, friends=friends(2))
+    said = explained(log, as_of=START + pd.Timedelta(hours=days[-1] + 4 + 72))
+    assert (
+        "last seen here 3 days ago" in said["p2"] and "their first stop after a break 9 times" in said["p1"]
+    )
+    assert "a friend has been here since" in said["p3"]
+    assert not re.search("someone|friend|break", said["p2"])
+    straight_after = explained(log, as_of=START + pd.Timedelta(hours=days[-1] + 4.01))
+    assert not re.search("ago|break|since", " ".join(straight_after.values()))
+
+
+def test_a_stay_is_over_only_after_its_end():
+    rows = frame(0, [1, 2, 1], [0, 10, 20])
+    rows["end"] = rows.time + pd.Timedelta(hours=5)
+    assert "last seen here 3 hours ago" in explained(rows, as_of=START + pd.Timedelta(hours=23))["p1"]
+    assert "now over" in explained(rows, as_of=START + pd.Timedelta(hours=26))["p1"]
+    assert "now over" in explained(rows)["p1"]
+
+
+def test_the_users_own_places_always_have_a_reason(monkeypatch):
+    monkeypatch.setattr(reasons, "effects", lambda _, __, slots: -np.ones((len(slots), len(reasons.WORDING))))
+    said = explained(frame([0, 0, 1], [1, 2, 3], [0, 1, 1]))
+    assert said["p2"] == "last seen here" and said["p1"].startswith("came here once")

@@ -9,6 +9,7 @@ import nextplace
 NEW_YORK = "foursquare-nyc"
 GETNEXT = "foursquare-nyc-getnext"
 SETS = (NEW_YORK, "gowalla-social", "gowalla-houston", "gowalla-ca", "gowalla-la", "brightkite")
+ANYTIME_SETS = (NEW_YORK, "foursquare-us", *SETS[1:5])
 
 
 def add_data_argument(parser: argparse.ArgumentParser) -> None:

@@ -12,9 +12,10 @@ import pandas as pd
 from benchmarks.common.public_sets import SETS, add_data_argument, load
 from nextplace.evaluation.preparation import make_split
 from nextplace.models.metrics import MISS, means
-from nextplace.models.ranker.cases import BATCH, Cases, batches, draw_cases
+from nextplace.models.ranker.cases import BATCH, Cases, batches
 from nextplace.models.ranker.columns import GROUPS, QUERY_FACTS, C, Stage
 from nextplace.models.ranker.evidence import CANDIDATES
+from nextplace.models.ranker.sampling import draw_cases
 from nextplace.models.ranker.scorer import FLOOR, forward, fresh_weights
 from nextplace.models.ranker.training import train
 from nextplace.util.tables import as_markdown
@@ -58,10 +59,12 @@ def run(options: argparse.Namespace) -> None:
     cases, validation = [], {}
     for name in SETS:
         training = make_split(load(options.data, name), "chronological", {}).training()
-        cases += batches(training.log, *draw_cases(training.train_targets, options.cases, random), BATCH)
-        asked = min(6000, 2 * len(training.validation_targets))
+        cases += batches(
+            training.log, draw_cases(training.log, training.train_targets, options.cases, random), BATCH
+        )
+        asked = min(6000, 3 * len(training.validation_targets))
         validation[name] = list(
-            batches(training.log, *draw_cases(training.validation_targets, asked, random), BATCH)
+            batches(training.log, draw_cases(training.log, training.validation_targets, asked, random), BATCH)
         )
     cases = [cases[at] for at in random.permutation(len(cases))]
     start = fresh_weights(cases[0].inputs, random)
@@ -79,6 +82,6 @@ def run(options: argparse.Namespace) -> None:
     table["mean"] = table.mean(axis=1)
     cells = (table - table.loc["nothing"]).map("{:+.3f}".format)
     cells.loc["nothing"] = table.loc["nothing"].map("{:.3f}".format)
-    print(as_markdown(cells, "Validation MRR, half of the cases with the target's time."))
+    print(as_markdown(cells, "Validation MRR, over the mixture of questions that the ranker is trained on."))
     found = pd.DataFrame({name: recall(cases) for name, cases in validation.items()}).rename_axis("source")
     print(as_markdown(found.map("{:.2f}".format), "Recall by source."))

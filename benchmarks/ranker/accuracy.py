@@ -50,11 +50,9 @@ def chronological(options, settings: dict) -> Iterator[dict]:
         split = make_split(load(options.data, name), "chronological", {}, validation=options.validation)
         ranker, favourites = fitted("ranker", split, settings), fitted("favourites", split)
         first, explorers = split.kinds == KINDS.index("first visit"), split.for_first_visits()
-        positioned = ~np.isnan(split.checkins.places.lat[split.checkins.place_code[split.cases]])
         for task, known in TASKS.items():
             outcome = answer(ranker, split, known)
             row = {"set": name, "time": task, "cases": len(split.cases), **headline(outcome.rank)}
-            row["MRR, position known"] = means(outcome.rank[positioned])["mrr"]
             row["favourites' MRR"] = means(answer(favourites, split, known).rank)["mrr"]
             row["calibration error"] = calibration_error(outcome.probability, outcome.rank == 1)
             row["first visits: Acc@10"] = means(outcome.rank[first])["acc@10"]
@@ -123,14 +121,19 @@ def untrained(options, settings: dict) -> Iterator[dict]:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_argument(parser)
     parser.add_argument("--sets", nargs="+", default=SETS)
-    parser.add_argument("--set", action="append", default=[], dest="settings", metavar="KEY=VALUE")
+    parser.add_argument(
+        "--set",
+        type=lambda pair: pair.split("=", 1),
+        action="append",
+        default=[],
+        dest="settings",
+        metavar="KEY=VALUE",
+    )
     parser.add_argument("--validation", action="store_true", help="leave the test parts unseen")
 
 
 def run(options: argparse.Namespace) -> None:
     tables = {table.__name__: table for table in (getnext, chronological, small, untrained)}
-    table = pd.DataFrame(
-        tables[options.subcommand](options, dict(pair.split("=", 1) for pair in options.settings))
-    )
+    table = pd.DataFrame(tables[options.subcommand](options, dict(options.settings)))
     cells = table.map(lambda value: f"{value:.4f}" if isinstance(value, float) else str(value))
     print(as_markdown(cells.set_index(table.columns[0]), ""))

@@ -32,7 +32,8 @@ def in_wgs84(x: Floats, y: Floats, crs: Any) -> tuple[Floats, Floats]:
         import pyproj
     except ModuleNotFoundError:
         raise NextplaceError(
-            f"its positions are in the projection {name}. Save them as WGS 84, or run: pip install pyproj"
+            f"its positions are in the projection {name}. Save them as WGS 84 or, in the nextplace checkout, "
+            'run: pip install ".[projections]"'
         ) from None
     try:
         lon, lat = pyproj.Transformer.from_crs(crs, "OGC:CRS84", always_xy=True).transform(x, y)

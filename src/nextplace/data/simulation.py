@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nextplace.data.checkins import Checkins
-from nextplace.errors import NextplaceError
+from nextplace.errors import NextplaceError, spelled
 from nextplace.util.arrays import Floats, Ints
 
 
@@ -60,7 +60,9 @@ def simulate(users: int = 300, places: int = 1500, checkins: int = 30_000, seed:
     """
     for name, size, least in (("users", users, 1), ("places", places, 20), ("checkins", checkins, 1)):
         if not least <= size <= MAX_SIZE:
-            raise NextplaceError(f"{name} must be from {least} to {MAX_SIZE:,}, not {size:,}.")
+            raise NextplaceError(
+                f"{spelled(name, f'--{name}')} must be from {least} to {MAX_SIZE:,}, not {size:,}."
+            )
     if checkins > 100_000 * users or seed < 0:
         raise NextplaceError("A user has at most 100,000 check-ins, and the seed cannot be negative.")
     random = np.random.default_rng(seed)

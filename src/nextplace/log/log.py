@@ -196,8 +196,16 @@ class Log:
         facts = (table.lat[place], table.lon[place], table.category[place])
         return Visits(place, self._time[rows], self._offset[rows], self._duration[rows], *facts)
 
-    def ask_before(self, rows: Ints, time_known: bool | Bools) -> Queries:
-        """The queries whose answers are these rows, each seeing only what was known when it was asked."""
+    def previous_rows(self, rows: Ints) -> Ints:
+        """The same user's row before each of these or, for their first, that row itself."""
+        return np.where(self._preceding[rows] != END, self._preceding[rows] & ROW_MASK, rows)
+
+    def ask_before(self, rows: Ints, time_known: bool | Bools, now: Ints | int = NO_TIME) -> Queries:
+        """The queries whose answers are these rows, each seeing only what was known when it was asked.
+
+        `now` is a time after the user's previous check-in and not after the row. By default it is the row's
+        own time if that is known, and else the instant after the previous check-in.
+        """
         user, time = self._user[rows], self._time[rows]
         own = stamps(time, rows)
         earlier = self.by_user.count_before(user, own)
@@ -206,7 +214,8 @@ class Log:
         after_previous = np.where(earlier > 0, pool[start[user] + earlier - 1] + 1, own)
         as_of = np.where(time_known, stamps(time), after_previous)
         latest = np.searchsorted(self.timeline[0], as_of) - 1
-        now = np.where(time_known, time, np.where(latest >= 0, self.timeline[0][latest] >> ROW_BITS, 0))
+        soonest = np.where(time_known, time, np.where(latest >= 0, self.timeline[0][latest] >> ROW_BITS, 0))
+        as_of, now = np.where(now == NO_TIME, as_of, stamps(now)), np.where(now == NO_TIME, soonest, now)
         return self._queries(user, earlier, as_of, now, np.where(time_known, time, NO_TIME))
 
     def ask(self, users: Ints, at: Ints | int = NO_TIME, now: Ints | int = NO_TIME) -> Queries:

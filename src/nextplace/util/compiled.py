@@ -34,7 +34,11 @@ def subroutine(function: Function) -> Function:
     threads from contending for the arrays that they share.
     """
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(**options, **_OPTIONS)(function))
+    dispatcher = numba.njit(**options, **_OPTIONS)(function)
+    # Numba would compile it anew for every constant that it is called with.
+    compile_for = dispatcher.compile
+    dispatcher.compile = lambda types: compile_for(tuple(map(numba.types.unliteral, types)))
+    return cast(Function, dispatcher)
 
 
 def threads() -> int:

@@ -1,7 +1,7 @@
 """The evidence, by name. All of it is non-negative, comes from the past, and holds no id.
 
-"Recent" weighs a visit by its age. "Focus" is the target's time if there is one, else the last check-in's.
-"Others" leaves the user out, so a raw history means the same as one in the log.
+"Recent" weighs a visit by its age. "Focus" is the target's time if there is one, else the time of asking.
+"Others" leaves the user out. The "silence" runs from the last check-in to the time of asking.
 
 The order of the columns means nothing: weights are matched to them by name.
 """
@@ -10,9 +10,21 @@ from enum import Enum, IntEnum, auto
 from typing import Any, Literal, Self, get_args
 
 Group = Literal[
-    "visits", "moves", "hours", "crowd", "popularity", "friends", "companions", "geography", "categories"
+    "visits",
+    "moves",
+    "hours",
+    "rhythm",
+    "crowd",
+    "popularity",
+    "friends",
+    "companions",
+    "geography",
+    "categories",
 ]
 """What a reason speaks of, and what an ablation takes away."""
+
+TENTHS = 10
+"""Columns "in tenths" are multiplied by this, since the scorer cannot tell very small values apart."""
 
 
 class Stage(Enum):
@@ -63,6 +75,7 @@ class C(CandidateColumn):
     VISITS_MONTH = tallied("visits")
     VISITS_FEW_STEPS = tallied("visits")
     VISITS_MANY_STEPS = tallied("visits")
+    VISIT_DAYS_MONTH = tallied("visits")  # without those within 12 hours of the one before
     VISITS_TODAY = tallied("visits")
     # The user's arrivals here from a situation like the present one
     MOVES = tallied("moves")  # from the last place
@@ -82,14 +95,27 @@ class C(CandidateColumn):
     AT_HOUR_AND_DAY_TYPE = tallied("hours")
     AT_HOUR_AND_WEEKDAY = tallied("hours")
     AT_PART_OF_DAY = tallied("hours")
-    ON_WEEKDAY = tallied("hours")
+    ON_WEEKDAY = tallied("hours")  # before today
     ON_DAY_TYPE = tallied("hours")
-    LATER_IN_THE_DAY = tallied("hours")  # in the hours after the last check-in's time of day
+    LATER_IN_THE_DAY = tallied("hours")  # in the hours after the present time of day
     LATER_IN_THE_WEEK = tallied("hours")
     DUE = tallied("hours")  # returns after as long an absence as the present one
-    AFTER_GAP = tallied("hours")  # after a gap like the target's; without one, after a short gap
+    AFTER_GAP = tallied("hours")  # like the target's or, without one, a little longer than the silence
     AFTER_GAP_FROM_PLACE = tallied("hours")
     AFTER_GAP_FROM_NEARBY_AT_HOUR = tallied("hours")
+    # The user's visits here at the hours when their next check-in is to be expected, and after a silence
+    WHEN_EXPECTED = tallied("hours")
+    WHEN_EXPECTED_AFTER_PAUSE = tallied("rhythm")
+    WHEN_EXPECTED_LATELY = tallied("rhythm")
+    AFTER_PAUSE = tallied("rhythm")  # as the first check-in for some hours
+    AFTER_PAUSE_LATELY = tallied("rhythm")
+    AFTER_LATEST_PAUSES = tallied("rhythm")  # fading with each pause since
+    AFTER_PAUSE_FROM_OUTING = tallied("rhythm")  # when the outing before began where the last one did
+    AFTER_LONG_PAUSE = tallied("rhythm")  # for some days
+    FIRST_AFTER_HOUR = tallied("rhythm")  # as the first check-in after the present time of day
+    FIRST_AFTER_HOUR_AND_GAP = tallied("rhythm")
+    FIRST_AFTER_HOUR_FROM_NEARBY = tallied("rhythm")
+    FIRST_AFTER_HOUR_OF_WEEK = tallied("rhythm")
     # Others' paths
     CROWD_MOVES = tallied("crowd")  # from the last place
     CROWD_MOVES_GAP = tallied("crowd")
@@ -100,7 +126,7 @@ class C(CandidateColumn):
     CROWD_MOVES_BACK = tallied("crowd")
     CROWD_MOVES_FROM_EARLIER = tallied("crowd")  # from the user's places before the last
     CROWD_MOVES_FROM_NEARBY = tallied("crowd")
-    REGION_SHARE = tallied("popularity")  # among the latest check-ins around here
+    REGION_SHARE = tallied("popularity")  # visits among the latest here; in a small region, anywhere too
     REGION_MINUTES = tallied("popularity")
     NEAREST_NEW = tallied("geography")  # 1 / its rank by distance from the last place, among new places
     # Visits by friends, by companions (who check in with the user), and by people who go to the same places
@@ -108,28 +134,33 @@ class C(CandidateColumn):
     FRIENDS_MINUTES = tallied("friends")
     FRIENDS_NOW = tallied("friends")
     FRIENDS_RECENT = tallied("friends")
+    FRIENDS_SINCE = tallied("friends")  # the user's own last check-in
     COMPANIONS = tallied("companions")
     COMPANIONS_MINUTES = tallied("companions")
     COMPANIONS_NOW = tallied("companions")
     COMPANIONS_AHEAD = tallied("companions")  # after the user's own last check-in
+    COMPANIONS_SINCE = tallied("companions")
     SIMILAR = tallied("companions")
     # When the user has been here
     STEPS_SINCE = derived("visits")
     HOURS_SINCE = derived("visits")
     HOURS_BETWEEN = derived("visits")  # the user's last two visits
     DAYS_KNOWN = derived("visits")
-    DAYS_VISITED = derived("visits")
+    DAYS_VISITED = derived("visits")  # visits within 12 hours of the one before count as one
     IS_LAST = derived("visits")
     # The place's own record
     POPULARITY = derived("popularity")
     POPULARITY_NOW = derived("popularity")
     POPULARITY_DAY = derived("popularity")
     POPULARITY_MONTH = derived("popularity")
+    POPULARITY_SINCE = derived("popularity")
     VISITORS = derived("popularity")  # distinct people among its latest visits
     DAYS_OPEN = derived("popularity")
     DAYS_QUIET = derived("popularity")
     BUSY_AT_HOUR = derived("popularity")
-    BUSY_ON_WEEKDAY = derived("popularity")
+    BUSY_ON_WEEKDAY = derived("popularity")  # around this hour of the week
+    BUSY_WHEN_EXPECTED = derived("popularity")
+    ARRIVALS_AFTER_PAUSE = derived("popularity")
     ARRIVALS_AFTER_GAP = derived("popularity")
     ARRIVALS_FROM_NEARBY = derived("crowd")
     VISITED_BY_FRIENDS = derived("friends")
@@ -144,6 +175,7 @@ class C(CandidateColumn):
     OWN_IN_DISTRICT = derived("geography")
     OWN_NEARBY_AT_HOUR = derived("geography")
     OWN_NEARBY_AFTER_HERE = derived("geography")
+    OWN_NEARBY_WHEN_EXPECTED = derived("geography")
     CLOSER_CANDIDATES = derived("geography")  # how many are nearer to the last place
     ONWARD = derived("geography")  # whether it lies in the direction of the last move
     # Its category
@@ -151,6 +183,7 @@ class C(CandidateColumn):
     CATEGORY_VISITS = by_category("categories")
     CATEGORY_PLACES = by_category("categories")
     CATEGORY_AT_HOUR = by_category("categories")
+    CATEGORY_WHEN_EXPECTED = by_category("categories")
     CATEGORY_MOVES = by_category("categories")
     CATEGORY_TODAY = by_category("categories")
     CATEGORY_CROWD_MOVES = by_category("categories")
@@ -160,8 +193,18 @@ class Q(QueryColumn):
     """About the query. The scorer also gets each tally's total over all places."""
 
     TIME_KNOWN = auto()
-    GAP_HOURS = auto()
-    DAYS_AHEAD = auto()  # changes of date between the last check-in and the target
+    GAP_HOURS = auto()  # in tenths, like the next two
+    SILENCE_HOURS = auto()
+    LONGER_GAPS = auto()  # the share of the user's gaps that outlasted such a silence
+    WAIT_HOURS = auto()  # by how much they did
+    PAUSING = auto()  # the share of gaps of some hours or more
+    ACTIVITY_DAYS = auto()  # the user's check-ins, fading from the focus
+    ACTIVITY_WEEKS = auto()
+    HAS_LEFT = auto()
+    LOG_QUIET_HOURS = auto()  # from anybody's latest check-in to the focus
+    WEEK_SINE = auto()
+    WEEK_COSINE = auto()
+    DAYS_AHEAD = auto()  # changes of date between the last check-in and the focus
     HOUR_SINE = auto()  # of the focus, as an exponential, like the next three
     HOUR_COSINE = auto()
     LAST_HOUR_SINE = auto()

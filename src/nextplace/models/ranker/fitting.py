@@ -9,14 +9,16 @@ from pydantic import Field
 
 from nextplace.errors import NextplaceError
 from nextplace.models.contract import Settings, Training
-from nextplace.models.ranker.calibration import NEUTRAL, fit_calibration, log_loss
-from nextplace.models.ranker.cases import BATCH, batches, draw_cases
+from nextplace.models.ranker.calibration import NEUTRAL, fit_calibration, log_loss, question_shares
+from nextplace.models.ranker.cases import BATCH, batches
+from nextplace.models.ranker.sampling import draw_cases
 from nextplace.models.ranker.scorer import forward, fresh_weights
 from nextplace.models.ranker.weights import PRETRAINED, load_scorer
 from nextplace.util.arrays import Arrays, Floats, Ints
 from nextplace.util.progress import notice
 
-LEAST_TO_VALIDATE, MOST_TO_VALIDATE = 100, 6000
+LEAST_TO_VALIDATE, MOST_TO_VALIDATE = 100, 8000
+VALIDATION_IN_GAPS = 0.5
 SCRATCH_RATE, SCRATCH_CASES, SCRATCH_STEPS = 8, 2, 100
 """From random weights: factors on the rate and on the most cases, and the fewest steps."""
 
@@ -49,7 +51,7 @@ def fitted_weights(training: Training, settings: RankerSettings) -> Arrays:
         if not count:
             raise NextplaceError("With pretrained=false the ranker needs check-ins and epochs above 0.")
         count = min(max(count, SCRATCH_STEPS * BATCH), SCRATCH_CASES * settings.max_cases)
-        sample = next(batches(training.log, *draw_cases(targets, 512, random), 512))
+        sample = next(batches(training.log, draw_cases(training.log, targets, 512, random), 512))
         rate = SCRATCH_RATE * settings.learning_rate
         choices = [_trained(fresh_weights(sample.inputs, random), training, count, rate, random)]
     else:
@@ -62,9 +64,9 @@ def fitted_weights(training: Training, settings: RankerSettings) -> Arrays:
             notice("The log is too short to validate training on, so the pretrained scorer is kept as it is.")
     if not count or not can_validate:
         return choices[0] | {"calibration": NEUTRAL}
-    scores, answer = _validation_scores(choices, training, random)
+    scores, answer, shares = _validation_scores(choices, training, random)
     best = int(np.nanargmin([log_loss(one, answer) for one in scores]))
-    return choices[best] | {"calibration": fit_calibration(scores[best], answer)}
+    return choices[best] | {"calibration": fit_calibration(scores[best], answer, shares)}
 
 
 def _trained(
@@ -72,17 +74,20 @@ def _trained(
 ) -> Arrays:
     from nextplace.models.ranker.training import train
 
-    stream = batches(training.log, *draw_cases(training.train_targets, count, random), BATCH)
+    stream = batches(training.log, draw_cases(training.log, training.train_targets, count, random), BATCH)
     return train(start, stream, math.ceil(count / BATCH), rate, training.device)
 
 
 def _validation_scores(
     scorers: list[Arrays], training: Training, random: np.random.Generator
-) -> tuple[Floats, Ints]:
-    """[scorers, cases, outcomes], and which outcome was right."""
-    targets, scores, answers = training.validation_targets, [], []
-    cases = draw_cases(targets, min(2 * len(targets), MOST_TO_VALIDATE), random)
-    for batch in batches(training.log, *cases, BATCH):
+) -> tuple[Floats, Ints, Floats]:
+    """[scorers, cases, outcomes], which outcome was right, and what kind of question each case is."""
+    targets, scores, answers, shares = training.validation_targets, [], [], []
+    cases = draw_cases(
+        training.log, targets, min(4 * len(targets), MOST_TO_VALIDATE), random, VALIDATION_IN_GAPS
+    )
+    for batch in batches(training.log, cases, BATCH):
         scores.append([np.hstack(forward(weights, batch.inputs)) for weights in scorers])
         answers.append(batch.answer)
-    return np.concatenate(scores, axis=1), np.concatenate(answers)
+        shares.append(question_shares(batch.inputs))
+    return np.concatenate(scores, axis=1), np.concatenate(answers), np.concatenate(shares)

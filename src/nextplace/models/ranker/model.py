@@ -8,7 +8,7 @@ from nextplace.errors import NextplaceError
 from nextplace.log import Log, Queries
 from nextplace.models.contract import EVERYWHERE, Model, Ranking, Scope, Training
 from nextplace.models.popularity import most_visited
-from nextplace.models.ranker.calibration import NEUTRAL, calibrated
+from nextplace.models.ranker.calibration import NEUTRAL, calibrated, question_shares
 from nextplace.models.ranker.cases import BATCH
 from nextplace.models.ranker.evidence import CANDIDATES, Evidence, gather
 from nextplace.models.ranker.fitting import RankerSettings, fitted_weights
@@ -82,8 +82,11 @@ class Ranker(Model[RankerSettings]):
         return ranking
 
     def _probabilities(self, evidence: Evidence) -> Floats:
-        scores, elsewhere = (x.astype(np.float64) for x in forward(self._weights, Inputs.of(evidence)))
-        scores, elsewhere = calibrated(scores, elsewhere, self._weights["calibration"])
+        inputs = Inputs.of(evidence)
+        scores, elsewhere = (x.astype(np.float64) for x in forward(self._weights, inputs))
+        scores, elsewhere = calibrated(
+            scores, elsewhere, question_shares(inputs), self._weights["calibration"]
+        )
         total = log_sum_exp(np.hstack([scores[:, :CANDIDATES], elsewhere]))
         probability: Floats = np.exp(np.minimum(scores - total, 0))
         # Extra candidates are part of "somewhere else", and together cannot outweigh it.

@@ -1,6 +1,7 @@
 """Reasons in plain words, chosen by how much the score falls when their evidence is taken away."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from nextplace.log import NO_TIME, Queries
 from nextplace.models.ranker.columns import GROUPS, Q
 from nextplace.models.ranker.evidence import CANDIDATES, Evidence
 from nextplace.models.ranker.evidence.crowd import LAST_PLACE_VISITS
+from nextplace.models.ranker.evidence.similarity import PAUSE
 from nextplace.models.ranker.scorer import Inputs, forward
 from nextplace.models.ranker.wording import WORDING, Facts
 from nextplace.util.arrays import UNKNOWN, Arrays, Floats, Ints
@@ -46,20 +48,35 @@ def reasons(
 ) -> list[str]:
     """A reason for each of these places, which are among the candidates of this one query."""
     slots = (evidence.place[0] == places[:, None]).argmax(axis=1)
-    history, steps = query.history, slice(query.start[0], query.stop[0])
-    visited, clocks = history.place[steps], history.time[steps] + 60 * history.offset[steps].astype(np.int64)
-    after_last = np.append(False, visited == visited[-1:])[:-1]
-    last = names[visited[-1]] if len(visited) else ""
-    sampled = bool(evidence.query[0, Q.LAST_POPULARITY] > LAST_PLACE_VISITS)
-    target = None if query.at[0] == NO_TIME else int(query.at[0]) + 60 * int(query.offset[0])
+    shared, visited = (
+        _shared_facts(query, evidence, names),
+        query.history.place[query.start[0] : query.stop[0]],
+    )
     given = []
     for slot, category, effect in zip(slots, categories, effects(weights, evidence, slots), strict=True):
-        here = visited == evidence.place[0, slot]
-        facts = Facts(evidence.candidate[0, slot], category, here, after_last, clocks, last, sampled, target)
+        facts = Facts(evidence.candidate[0, slot], category, visited == evidence.place[0, slot], **shared)
         said = sorted(zip(effect, (word(facts) for word in WORDING.values()), strict=True), reverse=True)
         helped = [(size, text) for size, text in said if text and size > 0]
         strong = [
             text for at, (size, text) in enumerate(helped[:MOST_REASONS]) if at == 0 or size >= LEAST_EFFECT
         ]
-        given.append("; ".join(strong) or "nothing in particular points here")
+        given.append("; ".join(strong) or WORDING["visits"](facts) or "nothing in particular points here")
     return given
+
+
+def _shared_facts(query: Queries, evidence: Evidence, names: Sequence[str]) -> dict[str, Any]:
+    """The fields of `Facts` that are the same for every candidate."""
+    history, steps = query.history, slice(query.start[0], query.stop[0])
+    visited, time, offset = history.place[steps], history.time[steps], 60 * int(query.offset[0])
+    now, at = int(query.now[0]), None if query.at[0] == NO_TIME else int(query.at[0])
+    return {
+        "after_last": np.append(False, visited == visited[-1:])[:-1],
+        "after_pause": np.diff(time, prepend=time[:1]) >= PAUSE,
+        "clocks": time + 60 * history.offset[steps].astype(np.int64),
+        "last": names[visited[-1]] if len(visited) else "",
+        "crowd_sampled": bool(evidence.query[0, Q.LAST_POPULARITY] > LAST_PLACE_VISITS),
+        "target": None if at is None else at + offset,
+        "now": now + offset,
+        "silence": (now if at is None else at) - int(time[-1]) if len(time) else 0,
+        "has_left": bool(evidence.query[0, Q.HAS_LEFT]),
+    }

@@ -117,7 +117,13 @@ def fresh_weights(sample: Inputs, random: np.random.Generator) -> Arrays:
     weights |= {name: np.zeros(shape) for name, shape in _BIASES.items()}
     real = sample.padding == 0
     real[0, 0] = True  # even a log of one row has a sample
-    for name, values in (("candidate", sample.candidate[real]), ("query", sample.query)):
+    for name, layer, values in (
+        ("candidate", "first", sample.candidate[real]),
+        ("query", "query", sample.query),
+    ):
+        weights[layer][np.ptp(values, axis=0) == 0] = (
+            0  # or a column that never varied would be noise when it does
+        )
         weights[f"{name}_mean"] = values.mean(axis=0, dtype=np.float64)
         weights[f"{name}_scale"] = 1 / np.maximum(values.std(axis=0, dtype=np.float64), 0.5)
     return {name: values.astype(np.float32) for name, values in weights.items()}

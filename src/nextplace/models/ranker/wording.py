@@ -8,7 +8,7 @@ import numpy as np
 from nextplace.models.counting import times
 from nextplace.models.ranker.columns import C
 from nextplace.models.ranker.evidence.history import DETAILED_STEPS
-from nextplace.models.ranker.evidence.similarity import HOUR
+from nextplace.models.ranker.evidence.similarity import DAY, HOUR, MINUTE, PAUSE
 from nextplace.util.arrays import Bools, Floats, Ints
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -25,22 +25,39 @@ class Facts(NamedTuple):
 
     row: Floats
     category: str
-    here: Bools  # by step of the history, like the next two
+    here: Bools  # by step of the history, like the next three
     after_last: Bools
+    after_pause: Bools
     clocks: Ints  # in local seconds
     last: str  # the name of the user's last place
     crowd_sampled: bool  # whether only the latest of others' moves from there were counted
-    target: int | None  # in local seconds
+    target: int | None  # in local seconds, like the next
+    now: int
+    silence: int  # in seconds, from the last check-in to the target's time or else to now
+    has_left: bool  # whether the last stay is known to be over
+
+    @property
+    def is_last(self) -> bool:
+        return bool(self.here[-1:].any())
 
 
 def _visits(facts: Facts) -> str:
     clocks = facts.clocks[facts.here]
     if not len(clocks):
         return ""
-    if facts.here[-1]:
-        return "last seen here" + f", with {len(clocks):,} visits in all" * (len(clocks) > 1)
+    if facts.is_last:
+        return _last_seen(facts) + f", with {len(clocks):,} visits in all" * (len(clocks) > 1)
     day = np.datetime64(int(clocks[-1]), "s").astype("datetime64[D]")
     return f"came here {times(len(clocks))}, {'most recently ' * (len(clocks) > 1)}on {day}"
+
+
+def _last_seen(facts: Facts) -> str:
+    if facts.has_left:
+        return "their last stay, now over, was here"
+    for unit, seconds in (("days", DAY), ("hours", HOUR), ("minutes", MINUTE)):
+        if facts.target is None and facts.silence >= 2 * seconds:
+            return f"last seen here {facts.silence // seconds:,} {unit} ago"
+    return "last seen here"
 
 
 def _moves(facts: Facts) -> str:
@@ -49,7 +66,7 @@ def _moves(facts: Facts) -> str:
 
 
 def _after_last(facts: Facts, how_often: str) -> str:
-    return f"straight back here {how_often}" if facts.here[-1] else f"here {how_often} after {facts.last}"
+    return f"straight back here {how_often}" if facts.is_last else f"here {how_often} after {facts.last}"
 
 
 def _hours(facts: Facts) -> str:
@@ -57,7 +74,7 @@ def _hours(facts: Facts) -> str:
     if len(clocks) < 2:
         return ""
     if facts.target is None:
-        return _at_hours(clocks, int(facts.clocks[-1]) // HOUR, 12)
+        return _at_hours(clocks, facts.now // HOUR, 12)
     day, part = _day_and_part(np.array(facts.target))
     days, parts = _day_and_part(clocks)
     dates = np.unique(days[((days - day) % 7 == 0) & (parts == part)])
@@ -81,11 +98,16 @@ def _at_hours(clocks: Ints, first: int, hours: int) -> str:
     return f"{len(ahead):,} visits between {start:02d}:00 and {end:02d}:00"
 
 
+def _rhythm(facts: Facts) -> str:
+    firsts = int((facts.here & facts.after_pause).sum())
+    return f"their first stop after a break {times(firsts)}" if firsts > 1 and facts.silence >= HOUR else ""
+
+
 def _crowd(facts: Facts) -> str:
     if moves := int(facts.row[C.CROWD_MOVES]):
         return f"others came {_after_last(facts, 'at least ' * facts.crowd_sampled + times(moves))}"
     on_the_way = facts.row[C.CROWD_MOVES_LATER] + facts.row[C.CROWD_MOVES_BACK]
-    return f"others visit it along with {facts.last}" if on_the_way >= 0.2 and not facts.here[-1] else ""
+    return f"others visit it along with {facts.last}" if on_the_way >= 0.2 and not facts.is_last else ""
 
 
 def _popularity(facts: Facts) -> str:
@@ -96,6 +118,10 @@ def _popularity(facts: Facts) -> str:
 
 
 def _friends(facts: Facts) -> str:
+    if facts.row[C.FRIENDS_SINCE]:
+        return "a friend has been here since their last check-in"
+    if facts.is_last:
+        return ""
     visits = int(max(facts.row[C.FRIENDS], facts.row[C.VISITED_BY_FRIENDS]))  # each counts only the latest
     if visits > 1:
         return f"friends came here at least {times(visits)}"
@@ -103,6 +129,8 @@ def _friends(facts: Facts) -> str:
 
 
 def _companions(facts: Facts) -> str:
+    if facts.here.any():  # the people whom they met here have been here, of course
+        return ""
     if facts.row[C.COMPANIONS] >= 0.3:
         return "someone who crossed paths with them came here"
     similar = facts.row[C.SIMILAR] + facts.row[C.VISITED_BY_SIMILAR]
@@ -113,7 +141,7 @@ def _geography(facts: Facts) -> str:
     km = float(facts.row[C.KM_FROM_LAST])
     if not facts.row[C.LOCATED] or facts.row[C.IS_LAST]:
         return ""
-    if km > 2 and facts.row[C.OWN_ON_BLOCK] >= 1:
+    if (km > 2 or facts.silence >= PAUSE) and facts.row[C.OWN_ON_BLOCK] >= 1:
         return "close to their usual places"
     if km < 0.02:
         return f"next to {facts.last}"
@@ -132,6 +160,7 @@ WORDING: dict[str, Callable[[Facts], str]] = {
     "visits": _visits,
     "moves": _moves,
     "hours": _hours,
+    "rhythm": _rhythm,
     "crowd": _crowd,
     "popularity": _popularity,
     "friends": _friends,

@@ -7,7 +7,8 @@ import numpy as np
 from nextplace.log.index import Index
 from nextplace.models.ranker.columns import C
 from nextplace.models.ranker.evidence.history import OwnPlaces
-from nextplace.models.ranker.evidence.similarity import fading, squared_km
+from nextplace.models.ranker.evidence.moment import Moment
+from nextplace.models.ranker.evidence.similarity import fading, paused, squared_km
 from nextplace.models.ranker.evidence.workspace import Workspace
 from nextplace.util.arrays import UNKNOWN, Ints
 from nextplace.util.compiled import subroutine
@@ -16,28 +17,30 @@ from nextplace.util.top_k import select, untied
 
 CANDIDATES = 100
 
-# Mixture weights: rounded maximum-likelihood estimates on the training parts of the public sets.
+# Mixture weights, straight after a check-in and after a silence. The first are rounded maximum-likelihood
+# estimates on the training parts of the public sets. The second shift them from the last place to habits.
 OWN = {
-    C.VISITS: 0.13,
-    C.VISITS_MANY_STEPS: 0.06,
-    C.VISITS_MONTH: 0.03,
-    C.MOVES_FROM_NEARBY: 0.3,
-    C.AT_HOUR_AND_DAY_TYPE: 0.3,
+    C.VISITS: (0.13, 0.15),
+    C.VISITS_MANY_STEPS: (0.06, 0.1),
+    C.VISITS_MONTH: (0.03, 0.1),
+    C.MOVES_FROM_NEARBY: (0.3, 0.05),
+    C.AT_HOUR_AND_DAY_TYPE: (0.3, 0.02),
+    C.WHEN_EXPECTED_AFTER_PAUSE: (0, 0.4),
 }
 OTHERS = {
-    C.CROWD_MOVES_GAP: 0.1,
-    C.CROWD_MOVES_LATER: 0.02,
-    C.CROWD_MOVES_BACK: 0.05,
-    C.CROWD_MOVES_FROM_EARLIER: 0.02,
-    C.CROWD_MOVES_FROM_NEARBY: 0.07,
-    C.FRIENDS: 0.03,
-    C.FRIENDS_NOW: 0.02,
-    C.COMPANIONS: 0.14,
-    C.COMPANIONS_NOW: 0.7,
-    C.REGION_SHARE: 0.02,
-    C.NEAREST_NEW: 0.03,
+    C.CROWD_MOVES_GAP: (0.1, 0.04),
+    C.CROWD_MOVES_LATER: (0.02, 0.01),
+    C.CROWD_MOVES_BACK: (0.05, 0.01),
+    C.CROWD_MOVES_FROM_EARLIER: (0.02, 0.02),
+    C.CROWD_MOVES_FROM_NEARBY: (0.07, 0.02),
+    C.FRIENDS: (0.03, 0.04),
+    C.FRIENDS_NOW: (0.02, 0.02),
+    C.COMPANIONS: (0.14, 0.1),
+    C.COMPANIONS_NOW: (0.7, 0.1),
+    C.REGION_SHARE: (0.02, 0.06),
+    C.NEAREST_NEW: (0.03, 0.01),
 }
-APPEAL = (0.08, 0.08, 0.13, 0.03)
+APPEAL = ((0.08, 0.02), (0.08, 0.06), (0.13, 0.15), (0.03, 0.1))
 """Popular places: on the block, in the district, around the usual place, and anywhere."""
 
 BLOCK_KM, DISTRICT_KM, CITY_KM = 0.15, 2.0, 20.0
@@ -61,13 +64,16 @@ def allow(work: Workspace, offer: Ints, only_offered: bool, barred_slots: int) -
 
 
 @subroutine
-def guess(index: Index, work: Workspace, own: OwnPlaces, retrieved: int, exploring: float) -> None:
+def guess(
+    index: Index, moment: Moment, work: Workspace, own: OwnPlaces, retrieved: int, exploring: float
+) -> None:
     """Make a rough chance the key of every place of the pool.
 
     It is a mixture of the sources' shares, so a long history cannot crowd out new places. Shares are of the
     places retrieved, so those that a scope adds change nothing.
     """
-    _measure_shares(work, own)
+    settled = paused(moment.silence)
+    _measure_shares(work, own, settled)
     shares, weights = work.shares, work.share_weights
     for source in range(SHARES):
         weights[source] = 1
@@ -76,7 +82,11 @@ def guess(index: Index, work: Workspace, own: OwnPlaces, retrieved: int, explori
             weights[source] += shares[slot, source]
     for source in range(SHARES):
         inclination = 1.1 - exploring if source < OWN_SHARES else 1.5 * (0.1 + exploring)
-        weights[source] = inclination * WEIGHTS[source] / weights[source]
+        weights[source] = (
+            inclination
+            * ((1 - settled) * WEIGHTS[source, 0] + settled * WEIGHTS[source, 1])
+            / weights[source]
+        )
     for slot in range(used(work.pool)):
         chance, place = 0.0, work.pool.code[slot]
         for source in range(SHARES):
@@ -85,7 +95,7 @@ def guess(index: Index, work: Workspace, own: OwnPlaces, retrieved: int, explori
 
 
 @subroutine
-def _measure_shares(work: Workspace, own: OwnPlaces) -> None:
+def _measure_shares(work: Workspace, own: OwnPlaces, settled: float) -> None:
     sums, shares = work.pool.sums, work.shares
     for slot in range(used(work.pool)):
         km = km_from_usual = 0.0
@@ -93,7 +103,7 @@ def _measure_shares(work: Workspace, own: OwnPlaces) -> None:
             km = math.sqrt(squared_km(work.point, slot, work.point, own.last))
             km_from_usual = math.sqrt(squared_km(work.point, slot, work.point, own.usual))
         appeal = math.sqrt((work.popularity[slot] + 0.5) * (1 + sums[slot, C.REGION_SHARE]))
-        reach = 0.05 + 0.95 / (1 + km / CITY_KM)
+        reach = 0.05 + 0.95 * max(1 / (1 + km / CITY_KM), settled / (1 + km_from_usual / CITY_KM))
         for source in range(len(COLUMNS)):
             shares[slot, source] = reach * sums[slot, COLUMNS[source]]
         shares[slot, ON_BLOCK] = appeal * fading(km, BLOCK_KM)

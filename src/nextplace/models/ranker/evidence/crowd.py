@@ -8,9 +8,9 @@ from nextplace.log.postings import PostingLists, visible
 from nextplace.log.stamps import ROW_BITS, ROW_MASK
 from nextplace.models.ranker.columns import C
 from nextplace.models.ranker.evidence.history import OwnPlaces
-from nextplace.models.ranker.evidence.moment import Moment
+from nextplace.models.ranker.evidence.moment import Moment, gap_match
 from nextplace.models.ranker.evidence.nearby import nearest
-from nextplace.models.ranker.evidence.similarity import DAY, HOUR, MINUTE, fading, gap_match, squared_km
+from nextplace.models.ranker.evidence.similarity import DAY, HOUR, MINUTE, fading, squared_km
 from nextplace.models.ranker.evidence.workspace import FRIEND, SIMILAR, Workspace
 from nextplace.util.arrays import UNKNOWN
 from nextplace.util.compiled import subroutine
@@ -63,7 +63,7 @@ def tally_paths(index: Index, history: Visits, moment: Moment, work: Workspace) 
                 sums[slot, C.CROWD_MOVES_LATER] += unbroken / ahead
                 continue
             sums[slot, C.CROWD_MOVES] += 1
-            sums[slot, C.CROWD_MOVES_GAP] += gap_match(float(gap), moment.gap)
+            sums[slot, C.CROWD_MOVES_GAP] += gap_match(float(gap), moment.gap, moment.silence)
             sums[slot, C.CROWD_MOVES_RECENT] += unbroken * fading(float(moment.clock - time), 7.0 * DAY)
             sums[slot, C.CROWD_MOVES_SECOND_ORDER] += unbroken * same_way
             person = find(work.people, int(index.user[row]))
@@ -119,7 +119,7 @@ def tally_latest(index: Index, moment: Moment, work: Workspace, lists: PostingLi
         row = lists.stamps[at] & ROW_MASK
         slot = slot_for(work.pool, int(index.place[row]))
         if index.user[row] != moment.user:
-            age = float(moment.now - (lists.stamps[at] >> ROW_BITS))
+            age = float(moment.focus - (lists.stamps[at] >> ROW_BITS))
             work.pool.sums[slot, C.REGION_SHARE] += 1
             work.pool.sums[slot, C.REGION_MINUTES] += fading(age, 10.0 * MINUTE)
 

@@ -16,6 +16,8 @@ from nextplace.models.ranker.evidence import (
     moves,
     places,
     positions,
+    records,
+    rhythm,
     situation,
     social,
 )
@@ -88,7 +90,7 @@ def _gather(
         moment, query = moment_of(index, queries, q), out.query[q]
         list_own_places(history, moment, work)
         places.look_up(index, foreign_points, moment, work, 0)
-        own = _tally_own(history, moment, work)
+        own = _tally_own(history, moment, work, query)
         _tally_others(index, history, moment, work, own)
         retrieved = used(work.pool)
         places.look_up(index, foreign_points, moment, work, own.size)
@@ -101,7 +103,7 @@ def _gather(
         places.look_up(index, foreign_points, moment, work, retrieved)
         candidates.allow(work, offer, only_offered, own.size if new_only else 0)
         positions.choose_anchors(work, own)
-        candidates.guess(index, work, own, retrieved, query[Q.EXPLORING_AFTER_GAP])
+        candidates.guess(index, moment, work, own, retrieved, query[Q.EXPLORING_AFTER_GAP])
 
         for first, last in ((0, CANDIDATES), (CANDIDATES, out.place.shape[1])):
             found = candidates.choose(work, retrieved if first == 0 else used(work.pool), last - first)
@@ -118,7 +120,7 @@ def _gather(
 
 
 @subroutine
-def _tally_own(history: Visits, moment: Moment, work: Workspace) -> OwnPlaces:
+def _tally_own(history: Visits, moment: Moment, work: Workspace, query: Floats) -> OwnPlaces:
     weigh_steps(history, moment, work.steps)
     habits.tally_visits(history, moment, work)
     habits.tally_hours(history, moment, work)
@@ -126,6 +128,10 @@ def _tally_own(history: Visits, moment: Moment, work: Workspace) -> OwnPlaces:
     own = own_places(moment, work)
     moves.tally_moves(history, moment, work, own)
     moves.tally_routes(history, moment, work, own)
+    rhythm.describe_rhythm(history, moment, work, query)
+    rhythm.expect_hours(moment, work, float(query[Q.WAIT_HOURS]))
+    rhythm.tally_expected(history, moment, work, own)
+    rhythm.tally_outings(history, moment, work)
     return own
 
 
@@ -161,7 +167,7 @@ def _describe(
 ) -> None:
     places.copy_tallies(work, slots, rows)
     places.describe_acquaintance(history, moment, work, own, slots, rows)
-    places.describe_records(index, moment, work, own, slots, rows)
+    records.describe_records(index, moment, work, own, slots, rows)
     places.describe_categories(index, history, moment, work, own, slots, rows)
     positions.describe_distances(work, own, slots, rows)
     positions.describe_surroundings(work, own, slots, rows)

@@ -2,7 +2,7 @@
 
 from nextplace.log import Visits
 from nextplace.models.ranker.columns import C
-from nextplace.models.ranker.evidence.history import first_detailed
+from nextplace.models.ranker.evidence.history import SAME_DAY, first_detailed
 from nextplace.models.ranker.evidence.moment import Moment
 from nextplace.models.ranker.evidence.similarity import (
     ABOUT_AN_HOUR,
@@ -16,8 +16,8 @@ from nextplace.models.ranker.evidence.similarity import (
     day_match,
     day_number,
     fading,
-    gap_match,
     same_day_type,
+    span_match,
     weekday,
 )
 from nextplace.models.ranker.evidence.workspace import Workspace
@@ -37,6 +37,8 @@ def tally_visits(history: Visits, moment: Moment, work: Workspace) -> None:
         sums[slot, C.VISITS_DAY] += fading(age, 1.0 * DAY)
         sums[slot, C.VISITS_WEEK] += fading(age, 8.0 * DAY)
         sums[slot, C.VISITS_MONTH] += fading(age, 50.0 * DAY)
+        if not 0 <= steps.absence[step] <= SAME_DAY:
+            sums[slot, C.VISIT_DAYS_MONTH] += fading(age, 100.0 * DAY) ** 2
         sums[slot, C.VISITS_FEW_STEPS] += fading(back, FEW_STEPS)
         sums[slot, C.VISITS_MANY_STEPS] += fading(back, MANY_STEPS)
         sums[slot, C.VISITS_TODAY] += steps.day[step] == today
@@ -70,7 +72,7 @@ def tally_hours(history: Visits, moment: Moment, work: Workspace) -> None:
 @subroutine
 def tally_upcoming(history: Visits, moment: Moment, work: Workspace) -> None:
     """Visits whose turn comes soon: in the day, in the week, or after the usual absence."""
-    sums, steps, left = work.pool.sums, work.steps, moment.last_time + moment.offset
+    sums, steps, left = work.pool.sums, work.steps, moment.last_time + int(moment.silence) + moment.offset
     focus_weekday = weekday(moment.focus + moment.offset)
     for step in range(first_detailed(moment), moment.steps):
         slot, recent, at = steps.slot[step], steps.recent[step], moment.start + step
@@ -80,4 +82,4 @@ def tally_upcoming(history: Visits, moment: Moment, work: Workspace) -> None:
         sums[slot, C.LATER_IN_THE_WEEK] += fading(float(ahead % WEEK), 1.0 * DAY) * recent
         if steps.absence[step] >= 0:
             away = moment.focus - history.time[moment.start + work.own.latest[slot]] + (moment.gap < 0) * HOUR
-            sums[slot, C.DUE] += gap_match(float(steps.absence[step]), float(away)) ** 4 * recent
+            sums[slot, C.DUE] += span_match(float(steps.absence[step]), float(away)) ** 4 * recent

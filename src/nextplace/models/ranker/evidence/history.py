@@ -6,7 +6,7 @@ from typing import NamedTuple
 from nextplace.log import Visits
 from nextplace.models.ranker.columns import C
 from nextplace.models.ranker.evidence.moment import Moment
-from nextplace.models.ranker.evidence.similarity import DAY, HOUR, WEEK, day_number, weekday
+from nextplace.models.ranker.evidence.similarity import DAY, HOUR, WEEK, day_number, hour_of_week, weekday
 from nextplace.models.ranker.evidence.workspace import Steps, Workspace
 from nextplace.util.compiled import subroutine
 from nextplace.util.hash_table import NO_SLOT, slot_for, used
@@ -51,7 +51,7 @@ def weigh_steps(history: Visits, moment: Moment, steps: Steps) -> None:
         clock = time + 60 * int(history.offset[moment.start + step])
         steps.recent[step] = 0.5 * WEEK / (WEEK + age) + 0.5 * RECENT_STEPS / (RECENT_STEPS + back)
         steps.time_of_day[step], steps.day[step] = clock % DAY, day_number(clock)
-        steps.weekday[step] = weekday(clock)
+        steps.weekday[step], steps.hour_of_week[step] = weekday(clock), hour_of_week(clock)
 
 
 @subroutine

@@ -6,7 +6,7 @@ from nextplace.log import Visits
 from nextplace.models.ranker.columns import C, Q
 from nextplace.models.ranker.evidence.habits import FEW_STEPS
 from nextplace.models.ranker.evidence.history import OwnPlaces, first_detailed, slot_back
-from nextplace.models.ranker.evidence.moment import Moment
+from nextplace.models.ranker.evidence.moment import Moment, gap_match
 from nextplace.models.ranker.evidence.similarity import (
     DAY,
     FAR_KM2,
@@ -16,7 +16,6 @@ from nextplace.models.ranker.evidence.similarity import (
     bell,
     day_match,
     fading,
-    gap_match,
     nearness,
     squared_km,
     weekday,
@@ -38,16 +37,20 @@ def tally_moves(history: Visits, moment: Moment, work: Workspace, own: OwnPlaces
     """Arrivals from the last place or one like it, after a gap or at an hour like the present ones."""
     sums, steps, time = work.pool.sums, work.steps, history.time[moment.start : moment.stop]
     category = history.category[moment.start : moment.stop]
-    left, focus = moment.last_time + moment.offset, moment.focus + moment.offset
+    # Moves are compared by the hour of leaving if that is known of the last stay, else by that of arriving.
+    duration = history.duration[moment.start : moment.stop]
+    left = moment.last_time + (duration[-1] if moment.has_left else 0) + moment.offset
+    focus = moment.focus + moment.offset
     left_at, left_on, focus_at, focus_on = left % DAY, weekday(left), focus % DAY, weekday(focus)
     first = first_detailed(moment) + 1
     for step in range(first, moment.steps):
         slot, origin, recent = steps.slot[step], steps.slot[step - 1], steps.recent[step]
         gap = float(time[step] - time[step - 1])
-        like_gap, unbroken = gap_match(gap, moment.gap), 0.2 + 0.8 * fading(gap, 3.0 * DAY)
+        like_gap, unbroken = gap_match(gap, moment.gap, moment.silence), 0.2 + 0.8 * fading(gap, 3.0 * DAY)
         nearby = nearness(squared_km(work.point, origin, work.point, own.last), NEARBY_KM)
         nearby = 1.0 if origin == own.last else nearby
-        left_alike = bell(apart(steps.time_of_day[step - 1], left_at, DAY), 2.0 * HOUR)
+        stayed = max(duration[step - 1], 0) if moment.has_left else 0
+        left_alike = bell(apart((steps.time_of_day[step - 1] + stayed) % DAY, left_at, DAY), 2.0 * HOUR)
         left_alike *= day_match(steps.weekday[step - 1], left_on)
         at_hour = bell(apart(steps.time_of_day[step], focus_at, DAY), PART_OF_DAY)
         at_hour *= day_match(steps.weekday[step], focus_on)
@@ -101,7 +104,7 @@ def describe_tendencies(
         slot, origin, recent = steps.slot[step], steps.slot[step - 1], steps.recent[step]
         gap, back = float(time[step] - time[step - 1]), moment.steps - 1 - step
         explored, repeated, hurried = steps.absence[step] < 0, slot == origin, gap < SHORT_GAP
-        like_gap, latest = gap_match(gap, moment.gap), fading(float(back), FEW_STEPS)
+        like_gap, latest = gap_match(gap, moment.gap, moment.silence), fading(float(back), FEW_STEPS)
         like_hour = bell(apart(steps.time_of_day[step], focus_at, DAY), PART_OF_DAY)
         like_hour *= day_match(steps.weekday[step], focus_on) * recent
         like_place = (origin == own.last) * recent

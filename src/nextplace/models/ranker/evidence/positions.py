@@ -32,6 +32,7 @@ def choose_anchors(work: Workspace, own: OwnPlaces) -> None:
         anchors.visits[i] = sums[slot, C.VISITS_MANY_STEPS] if real else 0
         anchors.visits_at_hour[i] = sums[slot, C.AT_HOUR_AND_DAY_TYPE] if real else 0
         anchors.moves_from_here[i] = sums[slot, C.MOVES_FROM_NEARBY] if real else 0
+        anchors.visits_when_expected[i] = sums[slot, C.WHEN_EXPECTED_AFTER_PAUSE] if real else 0
 
 
 @subroutine
@@ -47,8 +48,9 @@ def describe_distances(work: Workspace, own: OwnPlaces, slots: Ints, rows: Float
         if own.previous >= 0:
             row[C.KM_FROM_PREVIOUS] = km(point, slot, own.previous)
             there, back = row[C.KM_FROM_LAST], km(point, own.last, own.previous)
-            cosine = (row[C.KM_FROM_PREVIOUS] ** 2 - there**2 - back**2) / (2 * there * back + 1e-3)
-            row[C.ONWARD] = math.exp(min(max(cosine, -1.0), 1.0))
+            if there > 0 and back > 0:
+                cosine = (row[C.KM_FROM_PREVIOUS] ** 2 - there**2 - back**2) / (2 * there * back + 1e-3)
+                row[C.ONWARD] = math.exp(min(max(cosine, -1.0), 1.0))
 
 
 @subroutine
@@ -62,7 +64,7 @@ def describe_surroundings(work: Workspace, own: OwnPlaces, slots: Ints, rows: Fl
         x = np.float32(point[slot, 0] - point[own.usual, 0])
         y = np.float32(point[slot, 1] - point[own.usual, 1])
         z = np.float32(point[slot, 2] - point[own.usual, 2])
-        block = district = at_hour = after_here = 0.0
+        block = district = at_hour = after_here = when_expected = 0.0
         closest = FAR_KM2
         for anchor in range(ANCHORS):
             squared = (
@@ -74,6 +76,8 @@ def describe_surroundings(work: Workspace, own: OwnPlaces, slots: Ints, rows: Fl
                 district += anchors.visits[anchor] * nearness(squared, DISTRICT_KM)
                 at_hour += anchors.visits_at_hour[anchor] * walk
                 after_here += anchors.moves_from_here[anchor] * walk
+                when_expected += anchors.visits_when_expected[anchor] * walk
+        row[C.OWN_NEARBY_WHEN_EXPECTED] = when_expected
         row[C.KM_FROM_OWN] = math.sqrt(closest) if closest < FAR_KM2 else 0
         row[C.OWN_ON_BLOCK], row[C.OWN_IN_DISTRICT] = block, district
         row[C.OWN_NEARBY_AT_HOUR], row[C.OWN_NEARBY_AFTER_HERE] = at_hour, after_here

@@ -7,6 +7,7 @@ from nextplace.util.compiled import subroutine
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
 ABOUT_AN_HOUR, PART_OF_DAY = 80.0 * MINUTE, 4.0 * HOUR
+PAUSE = 5.0 * HOUR
 OTHER_DAY_TYPE = 0.3
 """How much a weekday says of a weekend, and the other way round."""
 LONGEST = 365 * DAY
@@ -34,11 +35,14 @@ def apart(one: int, other: int, period: int) -> float:
 
 
 @subroutine
-def gap_match(gap: float, wanted: float) -> float:
-    """How like the wanted gap this one is. With none wanted (a negative one), how short it is."""
-    if wanted < 0:
-        return fading(gap, 4.0 * HOUR)
-    return (min(gap, wanted) + 2 * MINUTE) / (max(gap, wanted) + 2 * MINUTE)
+def span_match(one: float, other: float) -> float:
+    return (min(one, other) + 2 * MINUTE) / (max(one, other) + 2 * MINUTE)
+
+
+@subroutine
+def paused(gap: float) -> float:
+    """How surely a gap parts two outings."""
+    return gap * gap / (gap * gap + PAUSE * PAUSE)
 
 
 @subroutine
@@ -60,6 +64,12 @@ def day_match(one: int, other: int) -> float:
 def weekday(clock: int) -> int:
     """Monday is 0. The day turns at 4 in the morning, so a night out belongs to its evening."""
     return (day_number(clock) + 3) % 7
+
+
+@subroutine
+def hour_of_week(clock: int) -> int:
+    """From 4 in the morning on Monday."""
+    return (clock // HOUR - 4 + 3 * 24) % (WEEK // HOUR)
 
 
 @subroutine

@@ -4,11 +4,11 @@ import math
 
 from nextplace.log import Visits
 from nextplace.log.index import Index
-from nextplace.models.ranker.columns import QUERY_FACTS, TALLIES, C, Q
+from nextplace.models.ranker.columns import QUERY_FACTS, TALLIES, TENTHS, C, Q
 from nextplace.models.ranker.evidence.history import OwnPlaces
 from nextplace.models.ranker.evidence.moment import Moment
 from nextplace.models.ranker.evidence.places import visits_by_others
-from nextplace.models.ranker.evidence.similarity import DAY, HOUR, day_number, km, spanned, weekday
+from nextplace.models.ranker.evidence.similarity import DAY, HOUR, WEEK, day_number, km, spanned, weekday
 from nextplace.models.ranker.evidence.workspace import Workspace
 from nextplace.util.arrays import UNKNOWN, Floats
 from nextplace.util.compiled import subroutine
@@ -22,7 +22,11 @@ RADIANS_A_SECOND = 2 * math.pi / DAY
 def describe_time(moment: Moment, query: Floats) -> None:
     focus, left = moment.focus + moment.offset, moment.last_time + moment.offset
     query[Q.TIME_KNOWN] = moment.gap >= 0
-    query[Q.GAP_HOURS] = spanned(int(max(moment.gap, 0.0)), HOUR) * 10
+    query[Q.GAP_HOURS] = spanned(int(max(moment.gap, 0.0)), HOUR) * TENTHS
+    query[Q.HAS_LEFT] = moment.has_left
+    query[Q.LOG_QUIET_HOURS] = min(moment.focus - moment.clock, WEEK) / HOUR
+    query[Q.WEEK_SINE] = math.exp(math.sin(focus % WEEK * RADIANS_A_SECOND / 7))
+    query[Q.WEEK_COSINE] = math.exp(math.cos(focus % WEEK * RADIANS_A_SECOND / 7))
     query[Q.DAYS_AHEAD] = min(max(day_number(focus) - day_number(left), 0), 3)
     query[Q.HOUR_SINE] = math.exp(math.sin(focus % DAY * RADIANS_A_SECOND))
     query[Q.HOUR_COSINE] = math.exp(math.cos(focus % DAY * RADIANS_A_SECOND))

@@ -56,7 +56,7 @@ def tally_people(index: Index, moment: Moment, work: Workspace) -> None:
         weight = people.sums[person, COMPANION] + people.sums[person, SIMILAR]
         if people.sums[person, FRIEND]:
             start, stop = visible(visits, people.code[person], moment.as_of)
-            idle = float(moment.now - (visits.stamps[max(stop - 1, 0)] >> ROW_BITS))
+            idle = float(moment.focus - (visits.stamps[max(stop - 1, 0)] >> ROW_BITS))
             weight = 3 * weight + 0.1 + 0.3 * fading(idle, 1.0 * DAY) if stop > start else 0
         work.top.keys[person] = weight
 
@@ -67,8 +67,8 @@ def tally_people(index: Index, moment: Moment, work: Workspace) -> None:
         for at in range(max(start, stop - VISITS_FOLLOWED), stop):
             time = visits.stamps[at] >> ROW_BITS
             slot = slot_for(work.pool, int(index.place[visits.stamps[at] & ROW_MASK]))
-            now = fading(float(moment.now - time), 1.0 * HOUR) * (1.0 if at == stop - 1 else 0.4)
-            minutes = fading(float(moment.now - time), 5.0 * MINUTE)
+            now = fading(float(moment.focus - time), 1.0 * HOUR) * (1.0 if at == stop - 1 else 0.4)
+            minutes = fading(float(moment.focus - time), 5.0 * MINUTE)
             sums[slot, C.FRIENDS] += friend
             sums[slot, C.FRIENDS_MINUTES] += friend * minutes
             sums[slot, C.COMPANIONS_MINUTES] += 4 * companion * minutes
@@ -79,4 +79,7 @@ def tally_people(index: Index, moment: Moment, work: Workspace) -> None:
             sums[slot, C.COMPANIONS] += companion
             sums[slot, C.COMPANIONS_NOW] += 4 * companion * now
             sums[slot, C.COMPANIONS_AHEAD] += (companion + 0.1 * friend) * now * (time > moment.last_time)
+            if time > moment.last_time:
+                sums[slot, C.FRIENDS_SINCE] += friend
+                sums[slot, C.COMPANIONS_SINCE] += companion + people.sums[person, SIMILAR]
             sums[slot, C.SIMILAR] += people.sums[person, SIMILAR]

@@ -9,7 +9,7 @@ from nextplace.util.arrays import Bools, Floats, Ints
 from nextplace.util.hash_table import HashTable, hash_table
 from nextplace.util.top_k import TopK, top_k
 
-ANCHORS = 48
+ANCHORS, RECORD_VISITS = 48, 24
 PERSON_COLUMNS = FRIEND, COMPANION, SIMILAR = range(3)
 
 
@@ -19,9 +19,10 @@ class Steps(NamedTuple):
     slot: Ints  # of its place, in the pool
     absence: Ints  # the time since the same place's last visit, or -1
     recent: Floats  # its weight by age
-    time_of_day: Ints  # on the local clock, like the next two
+    time_of_day: Ints  # on the local clock, like the rest
     day: Ints
     weekday: Ints
+    hour_of_week: Ints
 
 
 class Acquaintance(NamedTuple):
@@ -40,6 +41,7 @@ class Anchors(NamedTuple):
     visits: Floats
     visits_at_hour: Floats
     moves_from_here: Floats
+    visits_when_expected: Floats
 
 
 class Neighbours(NamedTuple):
@@ -48,6 +50,15 @@ class Neighbours(NamedTuple):
     scanned: Ints  # all in the cells that were searched
     place: Ints  # the nearest of those, like the next
     closeness_if_new: Floats
+
+
+class Record(NamedTuple):
+    """Others' latest visits to one place."""
+
+    user: Ints
+    time: Ints
+    before: Ints  # the stamp of the visitor's check-in before it, or END
+    origin: Ints  # the place of that
 
 
 class Workspace(NamedTuple):
@@ -61,7 +72,9 @@ class Workspace(NamedTuple):
     share_weights: Floats
     candidates: Ints  # the slots chosen
     candidate_km: Floats  # from the last place
-    visitors: Ints  # the distinct ones of one place
+    record: Record
+    hour_shares: Floats  # of the user's check-ins, by hour of the day
+    expected: Floats  # by hour of the week: how much a visit then says of the next one
     steps: Steps
     own: Acquaintance
     anchors: Anchors
@@ -73,7 +86,7 @@ def workspace(places: int, people: int, steps: int, shares: int) -> Workspace:
     def integers(size: int = places) -> Ints:
         return np.empty(size, np.int64)
 
-    by_step, anchors = np.empty((9, steps), np.int64), np.empty((6, ANCHORS), np.float32)
+    by_step, anchors = np.empty((10, steps), np.int64), np.empty((7, ANCHORS), np.float32)
     return Workspace(
         pool=hash_table(places, TALLIES),
         people=hash_table(people, len(PERSON_COLUMNS)),
@@ -85,9 +98,11 @@ def workspace(places: int, people: int, steps: int, shares: int) -> Workspace:
         share_weights=np.empty(shares),
         candidates=integers(),
         candidate_km=np.empty(places),
-        visitors=integers(),
-        steps=Steps(by_step[0], by_step[1], np.empty(steps), *by_step[2:5]),
-        own=Acquaintance(*by_step[5:]),
+        record=Record(*np.zeros((4, RECORD_VISITS), np.int64)),
+        hour_shares=np.empty(24),
+        expected=np.empty(7 * 24),
+        steps=Steps(by_step[0], by_step[1], np.empty(steps), *by_step[2:6]),
+        own=Acquaintance(*by_step[6:]),
         anchors=Anchors(anchors[:3], *anchors[3:]),
         neighbours=Neighbours(integers(), integers(), np.empty(places)),
         top=top_k(max(places, people)),
