@@ -11,7 +11,8 @@ from nextplace.evaluation.protocols.anytime import AnytimeRules, next_places
 from nextplace.evaluation.protocols.chronological import COLUMN, cut, is_column
 from nextplace.evaluation.split import Split
 from nextplace.models import COUNTING, model_type
-from nextplace.readers import parse_time, read
+from nextplace.predictor.given_dates import given_time
+from nextplace.readers import read
 
 PROTOCOL = "protocol"
 MOST_BESIDE = 20_000
@@ -66,7 +67,7 @@ def make_split(
             "or use chronological or anytime."
         )
     if test_from is not None and not is_column(test_from):
-        test_from = parse_time(test_from)
+        test_from = given_time(test_from)
     if validation:  # candidates are drawn for the test cases alone
         settings = {**settings, **rule.unsampled}
     rules, checkins = rule.settings_type.parse(settings, protocol), read(checkins)

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from nextplace.errors import NextplaceError
 from nextplace.log import NO_TIME, Queries, Visits
 from nextplace.log.stamps import ROW_MASK
 from nextplace.predictor.fitted import Fitted
-from nextplace.readers import as_id, parse_time, parse_times, zone_named, zones_at
+from nextplace.predictor.given_dates import given_time, given_times
+from nextplace.readers import as_id, zone_named, zones_at
 from nextplace.util.arrays import Bools, Ints
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -29,7 +29,7 @@ class GivenTimes(NamedTuple):
         """One time, or None. `now` is the wall clock, read once for the whole question."""
         if value is None or is_now(value):
             return cls(np.array([NO_TIME if value is None else now]), np.array([False]))
-        time = parse_time(value)
+        time = given_time(value)
         seconds = (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) // timedelta(seconds=1)
         return cls(np.array([seconds]), np.array([time.tzinfo is None]))
 
@@ -40,7 +40,7 @@ class GivenTimes(NamedTuple):
         texts = np.array([*map(as_id, distinct), ""], object)  # the last serves the code of a missing value
         is_wall_clock = np.array(list(map(is_now, texts)))
         spelled_out = ~is_wall_clock & (texts != "")
-        parsed = parse_times(pa.array(texts[spelled_out], pa.string()), None)
+        parsed = given_times(texts[spelled_out].tolist())
         seconds, local = np.where(is_wall_clock, now, NO_TIME).astype(float), np.zeros(len(texts), bool)
         seconds[spelled_out], local[spelled_out] = parsed.seconds, ~parsed.zoned
         if len(unread := np.flatnonzero(np.isnan(seconds[code]))):

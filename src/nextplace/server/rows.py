@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from nextplace.data.checkins import Checkins
 from nextplace.errors import NextplaceError
 from nextplace.predictor.fitted import Fitted, FutureTimeError
-from nextplace.readers import as_id, parse_time, parse_times
+from nextplace.predictor.given_dates import DateOrderError, given_times
+from nextplace.readers import as_id, parse_time
 from nextplace.server.schemas import Visit
 from nextplace.util.arrays import Floats
 
@@ -60,10 +60,9 @@ def _check_times(fitted: Fitted, rows: list[dict[str, Any]], name: str, field: s
             number = numbers[unread]
             parse_time(rows[number][name], fitted.reading.get("day_first"))
     except NextplaceError as error:
+        number = numbers[error.position] if isinstance(error, DateOrderError) else number
         raise NextplaceError(f"{field}[{number}].{name}: {error}") from error
 
 
 def _seconds(fitted: Fitted, times: list[Any]) -> Floats:
-    return parse_times(
-        pa.array(list(map(as_id, times)), pa.string()), fitted.reading.get("day_first")
-    ).seconds
+    return given_times(list(map(as_id, times)), fitted.reading.get("day_first")).seconds

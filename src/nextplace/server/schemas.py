@@ -4,9 +4,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
 
+from nextplace.predictor.given_dates import given_time
 from nextplace.predictor.options import DEFAULT_K, MAX_K, PredictOptions
 from nextplace.predictor.question_times import is_now
-from nextplace.readers import as_id, parse_time
+from nextplace.readers import as_id
 
 MAX_BODY_BYTES = 4 << 20
 MAX_ROWS = 10_000
@@ -26,7 +27,7 @@ def _scalar(value: Any) -> Any:
 
 def _time_or_now(value: Any) -> Any:
     if not is_now(value):
-        parse_time(_scalar(value))
+        given_time(_scalar(value))
     return value
 
 
