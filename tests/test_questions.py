@@ -239,6 +239,33 @@ def test_a_reason_names_a_place_by_its_name_else_its_category_else_its_id():
     for dropped, name in [([], "Blue Bottle"), (["name"], "the Cafe"), (["name", "category"], "p0")]:
         table = nextplace.fit(rows.drop(columns=dropped), "markov").predict("u0", explain=True)
         assert table.reason[0] == f"came here once after {name}"
+    numbered = rows[["user", "time"]].assign(place=[5, 6, 5])
+    assert nextplace.fit(numbered, "markov").predict("u0", explain=True).reason[0].endswith("after place 5")
+
+
+def test_an_ambiguous_date_is_refused_with_a_cure_that_applies(tmp_path):
+    predictor, date = fitted(model="markov"), "01/02/2024"
+    message = f"comes first in dates such as '{date}'. Write them like 2024-05-03."
+    for ask in (
+        lambda: predictor.predict("u1", at=date),
+        lambda: predictor.predict("u1", as_of=date),
+        lambda: predictor.predict(pd.DataFrame({"user": "u1", "at": ["2024-04-01", date]})),
+        lambda: predictor.expire(before=date),
+        lambda: nextplace.evaluate(EARLY, ["markov"], test_from=date),
+    ):
+        with pytest.raises(NextplaceError, match=f"{message}$"):
+            ask()
+    with pytest.raises(NextplaceError, match="Cannot read the time 'noon'"):
+        predictor.predict("u1", at="noon")
+    rows = [{"user": "u1", "place": "p1", "time": time} for time in ("2024-04-01", date)]
+    with TestClient(create_app(saved(tmp_path)), base_url="http://localhost:8000") as client:
+        for route, body, field in [
+            ("/predict", {"at": date}, "at"),
+            ("/predict", {"history": rows}, "history[1].time"),
+            ("/checkins", rows, "[1].time"),
+        ]:
+            detail = client.post(route, json=body).json()["detail"]
+            assert detail.startswith(f"{field}: ") and detail.endswith(message)
 
 
 def test_the_command_and_the_service_ask_as_the_library_does(tmp_path):

@@ -88,7 +88,26 @@ def test_a_stay_is_over_only_after_its_end():
     assert "now over" in explained(rows)["p1"]
 
 
-def test_the_users_own_places_always_have_a_reason(monkeypatch):
+def test_every_place_has_a_reason(monkeypatch):
     monkeypatch.setattr(reasons, "effects", lambda _, __, slots: -np.ones((len(slots), len(reasons.WORDING))))
     said = explained(frame([0, 0, 1], [1, 2, 3], [0, 1, 1]))
     assert said["p2"] == "last seen here" and said["p1"].startswith("came here once")
+    assert said["p3"] == "visited once by others"
+    listed = nextplace.read(frame(0, [1], [0]), places=pd.DataFrame({"place": ["p9"], "name": ["Zoo"]}))
+    assert explained(listed, among=["p9"]) == {"p9": "nobody has been here yet"}
+
+
+def test_a_long_stay_is_no_break():
+    rows = frame(0, [1, 2] * 5, 12 * np.arange(10))
+    for hours, is_break in [(1, True), (11.5, False)]:
+        said = explained(rows.assign(end=rows.time + pd.Timedelta(hours=hours)), as_of="2030-01-01")
+        assert ("after a break 4 times" in said["p1"]) == is_break
+    assert "break" not in explained(rows.assign(end=rows.time + pd.Timedelta(hours=2)))["p1"]
+
+
+def test_a_few_strangers_and_a_long_way_are_no_reasons():
+    crowd = frame(np.arange(12) + 1, [1] + [2] * 5 + [3] * 6, np.arange(12))
+    rows = pd.concat([crowd, frame(0, [1, 1, 1, 2], 2000 + np.arange(4))])
+    said = explained(rows)
+    assert "by others" not in said["p1"] + said["p2"] and "visited 6 times by others" in said["p3"]
+    assert " m from" in said["p3"] and "km from" not in explained(rows, here=(40.7, -74.0))["p3"]

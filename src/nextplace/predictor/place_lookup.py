@@ -35,9 +35,9 @@ class PlaceLookup(Sequence[str]):
         if code >= len(table) and self._foreign is not None:
             table, code = self._foreign, code - len(table)
         category = table.category[code]
-        if table.name[code] or category == UNKNOWN:
-            return table.name[code] or table.ids[code]
-        return f"the {table.categories[category]}"
+        if table.name[code] or category != UNKNOWN:
+            return table.name[code] or f"the {table.categories[category]}"
+        return "place " * table.ids[code][:1].isdigit() + table.ids[code]  # "after 5" would read as an hour
 
     def describe(self, codes: Ints) -> Arrays:
         """The ids of these places, and a column for each fact that any place has."""

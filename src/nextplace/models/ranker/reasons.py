@@ -11,7 +11,7 @@ from nextplace.models.ranker.evidence import CANDIDATES, Evidence
 from nextplace.models.ranker.evidence.crowd import LAST_PLACE_VISITS
 from nextplace.models.ranker.evidence.similarity import PAUSE
 from nextplace.models.ranker.scorer import Inputs, forward
-from nextplace.models.ranker.wording import WORDING, Facts
+from nextplace.models.ranker.wording import WORDING, Facts, plain_fact
 from nextplace.util.arrays import UNKNOWN, Arrays, Floats, Ints
 
 MOST_REASONS = 2
@@ -60,7 +60,7 @@ def reasons(
         strong = [
             text for at, (size, text) in enumerate(helped[:MOST_REASONS]) if at == 0 or size >= LEAST_EFFECT
         ]
-        given.append("; ".join(strong) or WORDING["visits"](facts) or "nothing in particular points here")
+        given.append("; ".join(strong) or plain_fact(facts))
     return given
 
 
@@ -69,14 +69,18 @@ def _shared_facts(query: Queries, evidence: Evidence, names: Sequence[str]) -> d
     history, steps = query.history, slice(query.start[0], query.stop[0])
     visited, time, offset = history.place[steps], history.time[steps], 60 * int(query.offset[0])
     now, at = int(query.now[0]), None if query.at[0] == NO_TIME else int(query.at[0])
+    has_left = bool(evidence.query[0, Q.HAS_LEFT])
+    seen_until = time + history.duration[steps].clip(0)  # a long stay is no break
+    if not has_left:
+        seen_until[-1:] = time[-1:]
     return {
         "after_last": np.append(False, visited == visited[-1:])[:-1],
-        "after_pause": np.diff(time, prepend=time[:1]) >= PAUSE,
+        "after_pause": np.append(False, time[1:] - seen_until[:-1] >= PAUSE)[: len(time)],
         "clocks": time + 60 * history.offset[steps].astype(np.int64),
         "last": names[visited[-1]] if len(visited) else "",
         "crowd_sampled": bool(evidence.query[0, Q.LAST_POPULARITY] > LAST_PLACE_VISITS),
         "target": None if at is None else at + offset,
         "now": now + offset,
-        "silence": (now if at is None else at) - int(time[-1]) if len(time) else 0,
-        "has_left": bool(evidence.query[0, Q.HAS_LEFT]),
+        "silence": (now if at is None else at) - int(seen_until[-1]) if len(time) else 0,
+        "has_left": has_left,
     }

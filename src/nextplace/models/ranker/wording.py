@@ -15,6 +15,8 @@ WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", 
 PARTS_OF_DAY = ("morning", "afternoon", "evening", "night")
 DAWN, PART_STARTS = 4, (12, 17, 23)
 """In hours. A night belongs to the day before it."""
+FARTHEST_KM = 50
+"""A place farther off may be nearer than the other candidates, but a reader takes that for no reason."""
 
 
 class Facts(NamedTuple):
@@ -33,7 +35,7 @@ class Facts(NamedTuple):
     crowd_sampled: bool  # whether only the latest of others' moves from there were counted
     target: int | None  # in local seconds, like the next
     now: int
-    silence: int  # in seconds, from the last check-in to the target's time or else to now
+    silence: int  # in seconds, from when they were last seen to the target's time or else to now
     has_left: bool  # whether the last stay is known to be over
 
     @property
@@ -114,7 +116,9 @@ def _popularity(facts: Facts) -> str:
     visits = int(facts.row[C.POPULARITY])
     if facts.row[C.POPULARITY_DAY] >= 2 + 0.3 * facts.row[C.POPULARITY_MONTH]:
         return "busy lately"
-    return f"visited {times(visits)} by others" if visits else ""
+    if facts.is_last or visits <= facts.here.sum():  # their own visits say more
+        return ""
+    return f"visited {times(visits)} by others"
 
 
 def _friends(facts: Facts) -> str:
@@ -143,6 +147,8 @@ def _geography(facts: Facts) -> str:
         return ""
     if (km > 2 or facts.silence >= PAUSE) and facts.row[C.OWN_ON_BLOCK] >= 1:
         return "close to their usual places"
+    if km > FARTHEST_KM:
+        return ""
     if km < 0.02:
         return f"next to {facts.last}"
     return f"{f'{round(km * 1000, -1):.0f} m' if km < 1 else f'{km:,.1f} km'} from {facts.last}"
@@ -154,6 +160,11 @@ def _categories(facts: Facts) -> str:
         return ""
     count = "at least " * (len(facts.here) > DETAILED_STEPS) + f"{others:,}"
     return f"has been to {count} other {facts.category} place{'s' * (others > 1)}"
+
+
+def plain_fact(facts: Facts) -> str:
+    """For a place that no evidence favours, as when a filter leaves few to choose from."""
+    return _visits(facts) or _popularity(facts) or "nobody has been here yet"
 
 
 WORDING: dict[str, Callable[[Facts], str]] = {
