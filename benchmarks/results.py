@@ -25,6 +25,7 @@ from nextplace.util.tables import as_markdown
 CELLS = Path(__file__).with_suffix(".json")
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
 PROTOCOLS = {GETNEXT: "getnext", "gowalla-houston": "chronological"}
+IN_ANOTHER_TABLE = (GETNEXT, "ranker")
 METRICS = {"acc@1": "Acc@1", "acc@5": "Acc@5", "acc@10": "Acc@10", "mrr": "MRR"}
 
 
@@ -84,7 +85,8 @@ def run(options: argparse.Namespace) -> None:
     kept = json.loads(CELLS.read_text()) if CELLS.exists() else {}
     for data_set in PROTOCOLS:
         cells = kept.setdefault(data_set, {})
-        for name in (name for name in options.model if options.redo or name not in cells):
+        wanted = [name for name in options.model if (data_set, name) != IN_ANOTHER_TABLE]
+        for name in (name for name in wanted if options.redo or name not in cells):
             cells[name] = in_fresh_process(measure, options.data, data_set, name)
             CELLS.write_text(json.dumps(kept, indent=1) + "\n")
             print(f"{data_set} {name}: MRR {cells[name]['time_unknown']['mrr']:.3f}", flush=True)
