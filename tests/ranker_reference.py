@@ -182,7 +182,7 @@ class Step:
             self.origin = before.place
             self.unbroken = 0.2 + 0.8 * fading(self.gap, 3 * DAY)
             self.from_nearby = 1 if self.origin == q.last else closeness(km(self.origin, q.last), 0.5)
-            left_then = before.clock + max(before.duration, 0) * q.has_left
+            left_then = before.clock + min(max(before.duration, 0), self.gap) * q.has_left
             left_now = q.last_clock + q.history[-1].duration * q.has_left
             self.from_hour = bell(apart(left_then, left_now, DAY), 2 * HOUR)
             self.from_hour *= 1 if weekend(before.clock) == weekend(left_now) else 0.3

@@ -173,3 +173,15 @@ def test_after_a_silence_it_stops_expecting_the_shop_next_door():
     assert fitted.predict("u0").place[0] == "p21"
     for hours in (12, 24 * 5):
         assert fitted.predict("u0", as_of=arrived + pd.Timedelta(hours=hours)).place[0] == "p0"
+
+
+@pytest.mark.parametrize("stay", [2, 3], ids=["an overlapping stay", "the last stay"])
+def test_an_end_that_has_not_come_changes_nothing(stay):
+    rows = frame(0, [1, 2, 1, 2], [0, 5, 24, 29])
+
+    def answer(hours):
+        lengths = pd.to_timedelta(np.where(rows.index == stay, hours, 1), unit="h")
+        fitted = nextplace.fit(rows.assign(end=rows.time + lengths), settings=UNTRAINED)
+        return fitted.predict("u0", as_of=rows.time.max() + pd.Timedelta(hours=2))
+
+    pd.testing.assert_frame_equal(answer(10), answer(18), check_exact=True)

@@ -49,7 +49,7 @@ def tally_moves(history: Visits, moment: Moment, work: Workspace, own: OwnPlaces
         like_gap, unbroken = gap_match(gap, moment.gap, moment.silence), 0.2 + 0.8 * fading(gap, 3.0 * DAY)
         nearby = nearness(squared_km(work.point, origin, work.point, own.last), NEARBY_KM)
         nearby = 1.0 if origin == own.last else nearby
-        stayed = max(duration[step - 1], 0) if moment.has_left else 0
+        stayed = min(max(duration[step - 1], 0), time[step] - time[step - 1]) if moment.has_left else 0
         left_alike = bell(apart((steps.time_of_day[step - 1] + stayed) % DAY, left_at, DAY), 2.0 * HOUR)
         left_alike *= day_match(steps.weekday[step - 1], left_on)
         at_hour = bell(apart(steps.time_of_day[step], focus_at, DAY), PART_OF_DAY)
