@@ -26,7 +26,7 @@ RUNS = {
     "anytime {data} --sets brightkite --set epochs=0": "hit rate",
     "latency {model} --calls 2": "check-in, HTTP (on disk), 6,000 rows",
     "service-load {model} --seconds 0.3 --clients 2": "0 errors; 0 of",
-    "kills {model} --kills 3": "held all",
+    "kills {model} --kills 9": "held all",
     "read-snap {work} --rows 2000": "| read |",
     "simulate --checkins 1000": "| simulate to csv |",
     "neural-scale eagru --share 0.001 --seconds 0.1": "queries a second",

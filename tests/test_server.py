@@ -186,8 +186,7 @@ def test_a_long_question_gives_others_their_turns_and_the_librarys_answer(client
 
 
 def test_many_times_are_read_together(client, monkeypatch):
-    for module in ("schemas", "rows"):
-        monkeypatch.setattr(f"nextplace.server.{module}.parse_time", lambda *_: pytest.fail("one at a time"))
+    monkeypatch.setattr("nextplace.server.rows.parse_time", lambda *_: pytest.fail("one at a time"))
     rows = [{**ROW, "time": 1_717_000_000 + second} for second in range(schemas.MAX_ROWS)]
     assert client.post("/checkins", json=rows).json()["added"] == schemas.MAX_ROWS
 

@@ -25,7 +25,7 @@ from benchmarks.common.serving import Client, copy_of
 from nextplace.cli import app
 
 LONGEST_LIFE = 0.3
-LONG_AGO = 200_000_000  # rows that are to expire are older than this, and so than any real one
+LONG_AGO = 1_000_000_000  # in 2001; rows that are to expire are older than this, and so than the model's own
 WRITES = ("update", "remove", "expire", "forget", "places", "refit")
 TRIALS = [
     each for each in itertools.product(WRITES, ("library", "command", "http")) if each != ("refit", "http")
@@ -39,7 +39,7 @@ class Write(NamedTuple):
 
 def writes(kind: str, number: int, places: list[str], start: int) -> Iterator[Write]:
     """Batches of a new user each, with one write of the kind after each. It removes what it can."""
-    times = itertools.count(LONG_AGO // 2 if kind == "expire" else start)
+    times = itertools.count(LONG_AGO - 10_000_000 if kind == "expire" else start)
     for step in itertools.count():
         user = f"victim-{number}-{step}."
         rows = [
