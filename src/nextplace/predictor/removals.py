@@ -138,7 +138,7 @@ def _used(codes: Ints, ids: Texts) -> Bools:
 def _named_users(users: Texts, removals: Sequence[Removal]) -> Bools:
     named = np.zeros(len(users), bool)
     for salt, hashes in _by_salt(removals, "users").items():
-        named |= np.isin(id_hashes(users, salt), hashes)
+        named |= _among(id_hashes(users, salt), hashes)
     return named
 
 
@@ -189,6 +189,11 @@ def _pending_left(checkins: Checkins, rows: Bools, removals: Sequence[Removal]) 
     last = last[~rows[last] & (checkins.time[last] >= _cutoff(checkins.offset[last], removals))]
     stale = pd.Index(pending.users).isin(checkins.users[checkins.user_code[last]])
     for salt, hashes in _by_salt(removals, "rows").items():
-        stale |= np.isin(last_hashes(pending, salt), hashes).any(axis=0)
+        stale |= _among(last_hashes(pending, salt), hashes).any(axis=0)
     pending = pending.select(~stale & ~_named_users(pending.users, removals))
     return pending.since(_cutoff(pending.state["fix_offset"], removals))
+
+
+def _among(values: Any, known: Any) -> Bools:
+    """NumPy 2.0's default method overflows on unsigned 64-bit hashes."""
+    return np.isin(values, known, kind="sort")
