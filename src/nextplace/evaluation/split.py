@@ -16,8 +16,7 @@ from nextplace.errors import NextplaceError
 from nextplace.log import NO_TIME, Log, Queries
 from nextplace.models.contract import Training, latest_share
 from nextplace.util.arrays import UNKNOWN, Bools, Ints
-
-DAY = 86_400
+from nextplace.util.units import DAY
 
 KINDS = ("repeat", "revisit", "first visit", "new user")
 """What the true place is to the user: their last place, another of their own, new to them, or their first."""

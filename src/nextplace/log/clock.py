@@ -4,8 +4,8 @@ import numpy as np
 
 from nextplace.log.stamps import ROW_BITS, ROW_MASK
 from nextplace.util.arrays import Ints
+from nextplace.util.units import HOUR, WEEK
 
-HOUR, WEEK = 3600, 604_800
 CROWD = 100
 """Each this many users allow for one more whose dates are wrong."""
 MOST_OUTLIERS = 8

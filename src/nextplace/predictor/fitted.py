@@ -22,8 +22,8 @@ from nextplace.models.contract import Model
 from nextplace.predictor.removals import Removal, Removed, new_id, remainder, spares, unsaved_remainder
 from nextplace.readers import read_later
 from nextplace.util.arrays import UNKNOWN, Bools, Ints, Texts
+from nextplace.util.units import DAY
 
-DAY = 86_400
 JUDGED = "positions_judged"
 """The one key of `reading` that a later batch may settle."""
 

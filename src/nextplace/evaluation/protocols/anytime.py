@@ -6,9 +6,10 @@ import numpy as np
 from pydantic import Field
 
 from nextplace.errors import NextplaceError
-from nextplace.evaluation.split import DAY, Split
+from nextplace.evaluation.split import Split
 from nextplace.models.contract import Settings
 from nextplace.util.arrays import UNKNOWN, Ints
+from nextplace.util.units import DAY
 
 FOLLOW_UP = 7 * DAY
 """What is left of the log after the last moment, for the answers to fall in."""

@@ -5,9 +5,10 @@ import pandas as pd
 
 from nextplace.data.checkins import Checkins
 from nextplace.evaluation.protocols.chronological import TEST, TRAIN, VALIDATION, labelled_parts, order_notes
-from nextplace.evaluation.split import DAY, Split, frequent, keep
+from nextplace.evaluation.split import Split, frequent, keep
 from nextplace.models.contract import Settings
 from nextplace.util.arrays import Ints, grouped
+from nextplace.util.units import DAY
 
 
 def split(checkins: Checkins, settings: Settings, seed: int) -> Split:

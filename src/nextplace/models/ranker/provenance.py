@@ -17,8 +17,8 @@ from nextplace.data.checkins import Checkins
 from nextplace.models.ranker.fitting import RankerSettings
 from nextplace.models.ranker.weights import load_scorer
 from nextplace.util.arrays import UNKNOWN, Bools, Ints
+from nextplace.util.units import DAY
 
-DAY = 86_400
 LEAST_USERS = 3
 """A cell or an offset with fewer is left out, so that the facts say nothing of one person."""
 LEAST_SHARE = 0.01

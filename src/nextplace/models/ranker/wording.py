@@ -8,8 +8,9 @@ import numpy as np
 from nextplace.models.counting import times
 from nextplace.models.ranker.columns import C
 from nextplace.models.ranker.evidence.history import DETAILED_STEPS
-from nextplace.models.ranker.evidence.similarity import DAY, HOUR, MINUTE, PAUSE
+from nextplace.models.ranker.evidence.similarity import PAUSE
 from nextplace.util.arrays import Bools, Floats, Ints
+from nextplace.util.units import DAY, HOUR, MINUTE
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 PARTS_OF_DAY = ("morning", "afternoon", "evening", "night")

@@ -10,12 +10,13 @@ from nextplace.models.ranker.columns import C
 from nextplace.models.ranker.evidence.history import OwnPlaces
 from nextplace.models.ranker.evidence.moment import Moment, gap_match
 from nextplace.models.ranker.evidence.nearby import nearest
-from nextplace.models.ranker.evidence.similarity import DAY, HOUR, MINUTE, fading, squared_km
+from nextplace.models.ranker.evidence.similarity import fading, squared_km
 from nextplace.models.ranker.evidence.workspace import FRIEND, SIMILAR, Workspace
 from nextplace.util.arrays import UNKNOWN
 from nextplace.util.compiled import subroutine
 from nextplace.util.hash_table import NO_SLOT, find, slot_for
 from nextplace.util.top_k import select, untied
+from nextplace.util.units import DAY, HOUR, MINUTE
 
 LAST_PLACE_VISITS = 160
 EARLIER_PLACES, EARLIER_PLACE_VISITS = 3, 24

@@ -6,11 +6,7 @@ from nextplace.models.ranker.evidence.history import SAME_DAY, first_detailed
 from nextplace.models.ranker.evidence.moment import Moment
 from nextplace.models.ranker.evidence.similarity import (
     ABOUT_AN_HOUR,
-    DAY,
-    HOUR,
-    MINUTE,
     PART_OF_DAY,
-    WEEK,
     apart,
     bell,
     day_match,
@@ -24,6 +20,7 @@ from nextplace.models.ranker.evidence.workspace import Workspace
 from nextplace.util.arrays import UNKNOWN
 from nextplace.util.compiled import subroutine
 from nextplace.util.hash_table import slot_for
+from nextplace.util.units import DAY, HOUR, MINUTE, WEEK
 
 FEW_STEPS, MANY_STEPS = 6.0, 50.0
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 from nextplace.log import Visits
 from nextplace.models.ranker.columns import C
 from nextplace.models.ranker.evidence.moment import Moment
-from nextplace.models.ranker.evidence.similarity import DAY, HOUR, WEEK, day_number, hour_of_week, weekday
+from nextplace.models.ranker.evidence.similarity import day_number, hour_of_week, weekday
 from nextplace.models.ranker.evidence.workspace import Steps, Workspace
 from nextplace.util.compiled import subroutine
 from nextplace.util.hash_table import NO_SLOT, slot_for, used
+from nextplace.util.units import DAY, HOUR, WEEK
 
 DETAILED_STEPS = 1000
 """Older check-ins are only counted."""

@@ -6,8 +6,9 @@ from nextplace.log import NO_TIME, Queries
 from nextplace.log.index import Index
 from nextplace.log.postings import visible
 from nextplace.log.stamps import ROW_BITS
-from nextplace.models.ranker.evidence.similarity import HOUR, fading, span_match
+from nextplace.models.ranker.evidence.similarity import fading, span_match
 from nextplace.util.compiled import subroutine
+from nextplace.util.units import HOUR
 
 
 class Moment(NamedTuple):

@@ -8,9 +8,7 @@ from nextplace.models.ranker.evidence.habits import FEW_STEPS
 from nextplace.models.ranker.evidence.history import OwnPlaces, first_detailed, slot_back
 from nextplace.models.ranker.evidence.moment import Moment, gap_match
 from nextplace.models.ranker.evidence.similarity import (
-    DAY,
     FAR_KM2,
-    HOUR,
     PART_OF_DAY,
     apart,
     bell,
@@ -24,6 +22,7 @@ from nextplace.models.ranker.evidence.workspace import Workspace
 from nextplace.util.arrays import UNKNOWN, Floats
 from nextplace.util.compiled import subroutine
 from nextplace.util.hash_table import NO_SLOT, slot_for
+from nextplace.util.units import DAY, HOUR
 
 NEARBY_KM = 0.5
 SHORT_GAP = HOUR

@@ -8,15 +8,12 @@ from nextplace.log.postings import visible
 from nextplace.models.ranker.columns import TALLIES, C, Stage
 from nextplace.models.ranker.evidence.history import OwnPlaces
 from nextplace.models.ranker.evidence.moment import Moment
-from nextplace.models.ranker.evidence.similarity import (
-    DAY,
-    HOUR,
-    spanned,
-)
+from nextplace.models.ranker.evidence.similarity import spanned
 from nextplace.models.ranker.evidence.workspace import Workspace
 from nextplace.util.arrays import UNKNOWN, Floats, Ints
 from nextplace.util.compiled import subroutine
 from nextplace.util.hash_table import NO_SLOT, find, used
+from nextplace.util.units import DAY, HOUR
 
 CATEGORY_COLUMNS = np.array([column for column in C if column.stage is Stage.BY_CATEGORY])
 

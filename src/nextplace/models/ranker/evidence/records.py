@@ -7,9 +7,6 @@ from nextplace.models.ranker.evidence.history import OwnPlaces
 from nextplace.models.ranker.evidence.moment import Moment, gap_match
 from nextplace.models.ranker.evidence.places import visits_by_others
 from nextplace.models.ranker.evidence.similarity import (
-    DAY,
-    HOUR,
-    WEEK,
     apart,
     bell,
     fading,
@@ -23,6 +20,7 @@ from nextplace.models.ranker.evidence.workspace import FRIEND, RECORD_VISITS, SI
 from nextplace.util.arrays import Floats, Ints
 from nextplace.util.compiled import subroutine
 from nextplace.util.hash_table import NO_SLOT, find
+from nextplace.util.units import DAY, HOUR, WEEK
 
 ARRIVAL_KM = 1.0
 

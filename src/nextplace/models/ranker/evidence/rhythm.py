@@ -7,12 +7,8 @@ from nextplace.models.ranker.columns import TENTHS, C, Q
 from nextplace.models.ranker.evidence.history import OwnPlaces, first_detailed
 from nextplace.models.ranker.evidence.moment import Moment, gap_match
 from nextplace.models.ranker.evidence.similarity import (
-    DAY,
-    HOUR,
     LONGEST,
-    MINUTE,
     PAUSE,
-    WEEK,
     day_match,
     fading,
     hour_of_week,
@@ -25,6 +21,7 @@ from nextplace.models.ranker.evidence.workspace import Workspace
 from nextplace.util.arrays import UNKNOWN, Floats
 from nextplace.util.compiled import subroutine
 from nextplace.util.hash_table import NO_SLOT, slot_for
+from nextplace.util.units import DAY, HOUR, MINUTE, WEEK
 
 AROUND_NOW, AROUND_NOW_IN_WEEK = 3 * HOUR, 12 * HOUR
 SAME_AREA_KM = 2.0

@@ -4,8 +4,8 @@ import math
 
 from nextplace.util.arrays import Floats
 from nextplace.util.compiled import subroutine
+from nextplace.util.units import DAY, HOUR, MINUTE, WEEK
 
-MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
 ABOUT_AN_HOUR, PART_OF_DAY = 80.0 * MINUTE, 4.0 * HOUR
 PAUSE = 5.0 * HOUR
 OTHER_DAY_TYPE = 0.3

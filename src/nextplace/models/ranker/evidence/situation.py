@@ -8,11 +8,12 @@ from nextplace.models.ranker.columns import QUERY_FACTS, TALLIES, TENTHS, C, Q
 from nextplace.models.ranker.evidence.history import OwnPlaces
 from nextplace.models.ranker.evidence.moment import Moment
 from nextplace.models.ranker.evidence.places import visits_by_others
-from nextplace.models.ranker.evidence.similarity import DAY, HOUR, WEEK, day_number, km, spanned, weekday
+from nextplace.models.ranker.evidence.similarity import day_number, km, spanned, weekday
 from nextplace.models.ranker.evidence.workspace import Workspace
 from nextplace.util.arrays import UNKNOWN, Floats
 from nextplace.util.compiled import subroutine
 from nextplace.util.hash_table import NO_SLOT, used
+from nextplace.util.units import DAY, HOUR, WEEK
 
 TRIED_PLACES = 30
 RADIANS_A_SECOND = 2 * math.pi / DAY

@@ -8,12 +8,13 @@ from nextplace.log.postings import first_at_least, visible
 from nextplace.log.stamps import ROW_BITS, ROW_MASK
 from nextplace.models.ranker.columns import C
 from nextplace.models.ranker.evidence.moment import Moment
-from nextplace.models.ranker.evidence.similarity import DAY, HOUR, MINUTE, bell, fading
+from nextplace.models.ranker.evidence.similarity import bell, fading
 from nextplace.models.ranker.evidence.workspace import COMPANION, FRIEND, SIMILAR, Workspace
 from nextplace.util.arrays import UNKNOWN
 from nextplace.util.compiled import subroutine
 from nextplace.util.hash_table import slot_for, used
 from nextplace.util.top_k import select
+from nextplace.util.units import DAY, HOUR, MINUTE
 
 STEPS_COMPARED, VISITORS_EACH_SIDE = 64, 4
 STRANGERS_MET = STEPS_COMPARED * 2 * VISITORS_EACH_SIDE
