@@ -11,6 +11,7 @@ from nextplace.errors import NextplaceError
 from nextplace.log.catalogue import Catalogue, Ids
 from nextplace.log.clock import log_end
 from nextplace.log.index import Index
+from nextplace.log.outages import Outages, find_outages
 from nextplace.log.postings import PostingLists, Postings, first_at_least, visible
 from nextplace.log.quadtree import Quadtree
 from nextplace.log.queries import NO_TIME, Queries, Visits
@@ -53,6 +54,7 @@ class Log:
         self._duration = np.empty(0, np.int32)
         self._pairs = np.empty((0, 2), np.int32)
         self._end: int | None = None
+        self._outages: Outages | None = None
 
         self._reserve()
         self._locate(np.flatnonzero(~np.isnan(checkins.places.lat)).astype(np.int32))
@@ -84,6 +86,12 @@ class Log:
         if self._end is None:
             self._end = log_end(self.timeline[0], self._user, len(self.users))
         return self._end
+
+    @property
+    def outages(self) -> Outages:
+        if self._outages is None:
+            self._outages = find_outages(self.timeline[0], self._user)
+        return self._outages
 
     @property
     def places(self) -> Places:
@@ -287,7 +295,7 @@ class Log:
         self._user[first:size], self._place[first:size] = user, place
         self._time[first:size], self._offset[first:size] = rows.time, rows.offset
         self._duration[first:size] = rows.duration
-        self._size, self._end = size, None
+        self._size, self._end, self._outages = size, None, None
 
         stamp = stamps(rows.time, np.arange(first, size))
         user = self._user[first:size]

@@ -37,6 +37,7 @@ class Queries(NamedTuple):
     at: Ints  # int64; the target's time, or NO_TIME
     offset: Ints  # int16; the last known minutes from UTC, which give the target's local time
     history: Visits
+    horizon: int = 0  # if not 0, the target is the window of this many seconds from `now`
 
     @property
     def size(self) -> int:
@@ -50,5 +51,5 @@ class Queries(NamedTuple):
         return time
 
     def take(self, which: slice | Ints) -> "Queries":
-        user, start, stop, as_of, now, at, offset = (column[which] for column in self[:-1])
-        return Queries(user, start, stop, as_of, now, at, offset, self.history)
+        user, start, stop, as_of, now, at, offset = (column[which] for column in self[:-2])
+        return Queries(user, start, stop, as_of, now, at, offset, self.history, self.horizon)
