@@ -46,7 +46,7 @@ def find_outages(timeline: Ints, user: Ints) -> Outages:
 
 
 def are_outages(timeline: Ints, user: Ints, start: Ints, stop: Ints) -> Bools:
-    """Which of these spells, in which nobody checks in, are outages. A long one is judged by its first week."""
+    """Which of these spells with no check-in are outages. A long one is judged by its first week."""
     found, long = np.zeros(len(start), bool), np.flatnonzero(stop - start >= SHORTEST)
     earlier = start[long, None] - WEEK * np.arange(1, COMPARED + 1)
     spans = np.minimum(stop - start, WEEK)[long, None]
