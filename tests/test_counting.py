@@ -3,7 +3,11 @@ import pytest
 from logs import frame, wandering
 
 import nextplace
+from nextplace.log import Log
+from nextplace.models import create
+from nextplace.models.contract import Scope
 from nextplace.models.pairs import best_pairs, distinct_pairs
+from nextplace.util.units import DAY, HOUR
 
 ROWS = frame([0, 0, 0, 0, 1, 1, 1, 1, 1], [1, 2, 1, 3, 4, 4, 4, 5, 2], range(9))
 
@@ -63,3 +67,33 @@ def test_pairs_are_found_and_ordered_as_by_sorting(seed):
     order = np.lexsort((tiebreak, -keys[:, 1], -keys[:, 0]))
     expected = [[*order[query[order] == q], -1, -1, -1, -1][:4] for q in range(6)]
     assert best_pairs(query, keys, tiebreak, 6, 4).tolist() == expected
+
+
+def test_fading_gives_a_steady_visitor_their_rate_on_a_log_younger_than_the_scale():
+    log, model = Log(nextplace.read(frame(0, [1] * 20, np.arange(20) * 24))), create("fading")
+    queries = log.ask(np.array([0]), now=log.end + 12 * HOUR)._replace(horizon=DAY)
+    chance = model.rank(log, queries, 1).probability[0, 0]
+    assert chance == pytest.approx(1 - np.exp(-1), abs=0.02)
+    assert model.visit_chance(log, queries, np.array([0])) == pytest.approx([chance])
+    waits = model.waits(log, queries)
+    assert waits.chance_within(8 * HOUR) < 0.05 and waits.chance_within(DAY) > 0.95
+
+
+def test_fading_adds_the_rates_of_several_places():
+    log, model = Log(nextplace.read(wandering())), create("fading")
+    queries, places = log.ask(np.arange(-1, 8))._replace(horizon=DAY), np.array([0, 3, 4, 9], np.int32)
+    each = model.rank(log, queries, 4, Scope(among=places[None])).probability
+    assert model.visit_chance(log, queries, places) == pytest.approx(1 - (1 - each).prod(axis=1))
+
+
+def test_an_outage_neither_ages_visits_nor_lengthens_gaps():
+    step, user = np.divmod(np.arange(30 * 40), 30)
+    hours, model = step * 24 + user * 0.8, create("fading")
+    log = Log(nextplace.read(frame(user, user + step // 20, hours + 17 * 24 * (step >= 30))))
+    unbroken = Log(nextplace.read(frame(user, user + step // 20, hours - 0.8 * (step >= 30))))
+    answers = []
+    for source in (log, unbroken):
+        queries = source.ask(np.arange(1, 29))._replace(horizon=DAY)
+        answers.append([model.rank(source, queries, 2).probability, model.waits(source, queries).hazard])
+    for found, expected in zip(*answers, strict=True):
+        assert found == pytest.approx(expected)

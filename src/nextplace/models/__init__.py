@@ -8,6 +8,7 @@ from nextplace.errors import NextplaceError
 
 if TYPE_CHECKING:
     from nextplace.models.contract import Model
+    from nextplace.models.forecasts import Forecaster
 
 
 class Entry(NamedTuple):
@@ -26,7 +27,7 @@ MODELS = {
     "popular": Entry("counting", "Popular", "counting rule", "everyone's visits"),
     "favourites": Entry("counting", "Favourites", "counting rule", "the user's visits"),
     "markov": Entry("counting", "Markov", "Gambs et al., MPM 2012", "the user's transitions"),
-    "fading": Entry("counting", "Fading", "counting rule", "the user's visits, their ages"),
+    "fading": Entry("fading", "Fading", "counting rule", "the user's visits, their ages"),
     "stay-put": Entry("counting", "StayPut", "counting rule", "the user's last place"),
     "strnn": Entry("baselines.strnn", "Strnn", "Liu et al., AAAI 2016", "user, positions, target time"),
     "rnn-short": Entry("baselines.rnn", "RnnShort", "Feng et al., WWW 2018", "the session, times of visits"),
@@ -46,6 +47,8 @@ MODELS = {
     ),
 }
 COUNTING = ("popular", "favourites", "markov", "fading", "stay-put")
+FORECASTERS = ("ranker", "fading")
+"""The models that also say whether and when a visit comes."""
 
 
 def model_type(name: str) -> "type[Model[Any]]":
@@ -60,3 +63,15 @@ def create(name: str, settings: Mapping[str, Any] | None = None) -> "Model[Any]"
     """An unfitted model. A setting that it lacks, or a value of the wrong kind, is an error."""
     kind = model_type(name)
     return kind(kind.settings_type.parse(settings or {}, name))
+
+
+def forecaster(model: "Model[Any]", name: str) -> "Forecaster[Any]":
+    """The model called `name`, which is refused if it cannot forecast."""
+    from nextplace.models.forecasts import Forecaster
+
+    if not isinstance(model, Forecaster):
+        raise NextplaceError(
+            f"The model {name} says only which place is next, and not whether or when a visit comes. "
+            f"Use a model that does: {' or '.join(FORECASTERS)}."
+        )
+    return model

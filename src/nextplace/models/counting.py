@@ -1,4 +1,4 @@
-"""The counting models: `popular`, then `favourites`, and on top of that `markov`, `fading` and `stay-put`."""
+"""The counting models: `popular`, then `favourites`, and on top of that `markov` and `stay-put`."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple, TypeVar
@@ -16,9 +16,6 @@ from nextplace.util.arrays import UNKNOWN, Arrays, Bools, Floats, Ints, spans
 from nextplace.util.compiled import in_batches
 
 CountingSettings = TypeVar("CountingSettings", bound=Settings)
-
-MOST_SCALES = 500
-"""Visits fade no further than this, which keeps their weights within a float."""
 
 
 class PairCounts(NamedTuple):
@@ -78,7 +75,7 @@ class Counting(Model[CountingSettings]):
         return [counts.crowd]
 
     def _probability(self, counts: PairCounts, queries: Queries) -> Floats:
-        return (counts.crowd + 1 / (counts.all_crowd + 2)) / (counts.all_crowd + 1)
+        return crowd_share(counts.crowd, counts.all_crowd)
 
     def _counted(self, log: Log, queries: Queries) -> Queries:
         """The queries, cut back to what may be counted."""
@@ -102,7 +99,7 @@ class Counting(Model[CountingSettings]):
         counts, is_offered = self._count(log, queries, offered)
         allowed = is_offered | (self.personal and scope.among is None)
         if scope.new_only:
-            query, step = _steps(queries)
+            query, step = steps(queries)
             allowed &= ~np.isin(
                 _pairs(counts.query, counts.place), _pairs(query, queries.history.place[step])
             )
@@ -115,7 +112,7 @@ class Counting(Model[CountingSettings]):
     def _count(self, log: Log, queries: Queries, offered: Ints) -> tuple[PairCounts, Bools]:
         """Counts for the places offered and for the user's own, and which of them were offered."""
         counted = self._counted(log, queries)
-        query, step = _steps(counted)
+        query, step = steps(counted)
         own = queries.history.place[step]
         offered = np.broadcast_to(offered, (queries.size, offered.shape[1])).astype(np.int32, "C")
         places = 1 + int(max(own.max(initial=0), offered.max(initial=0)))
@@ -162,29 +159,6 @@ class Favourites(Counting[CountingSettings]):
         return weight / (counts.all_weight + 1)
 
 
-class FadingSettings(Settings):
-    SEARCH: ClassVar[dict[str, Any]] = {"fade_days": (1.0, 500.0)}
-
-    fade_days: float = Field(50, ge=0.001, le=1e6)
-    """A visit this old counts 1/e as much as a new one."""
-
-
-class Fading(Favourites[FadingSettings]):
-    """The user's own places by visits, each of which weighs exp(-age / scale).
-
-    All visits fade by the same factor as time passes, so the moment of the question changes no share.
-    """
-
-    settings_type = FadingSettings
-
-    def _weights(self, queries: Queries, query: Ints, step: Ints) -> Floats:
-        """In units of the user's oldest visit, so that no own place falls behind the popular ones."""
-        time, scale = queries.history.time, self.settings.fade_days * 86_400
-        oldest = np.maximum(time[queries.start[query]], time[queries.stop[query] - 1] - MOST_SCALES * scale)
-        weights: Floats = np.exp((time[step] - oldest).clip(0) / scale)
-        return weights
-
-
 class StayPut(Favourites[Settings]):
     """The user's last place, as sure of it as they have been to stay; then their favourites."""
 
@@ -201,7 +175,7 @@ class StayPut(Favourites[Settings]):
     def _probability(self, counts: PairCounts, queries: Queries) -> Floats:
         usual, last = super()._probability(counts, queries), _is_last(counts, queries)
         usual_last = np.bincount(counts.query[last], usual[last], queries.size)
-        query, step = _steps(queries)
+        query, step = steps(queries)
         stayed = (step > queries.start[query]) & (
             queries.history.place[step] == queries.history.place[step - 1]
         )
@@ -267,7 +241,7 @@ class Markov(Favourites[MarkovSettings]):
         fitted = (queries.user != UNKNOWN) & (queries.user < len(self._fitted_until))
         until = np.where(queries.user == UNKNOWN, NEVER, ALWAYS)
         until[fitted] = self._fitted_until[queries.user[fitted]]
-        query, step = _steps(queries)
+        query, step = steps(queries)
         early = np.bincount(query[queries.history.time[step] < until[query]], minlength=queries.size)
         as_of = np.minimum(queries.as_of, stamps(self._fitted_until.max(initial=ALWAYS)))
         return queries._replace(stop=queries.start + early, as_of=as_of)
@@ -283,7 +257,12 @@ def times(count: int) -> str:
     return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
 
 
-def _steps(queries: Queries) -> tuple[Ints, Ints]:
+def crowd_share(visits: Ints, all_visits: Ints) -> Floats:
+    """A place's share of everyone's visits, which is never quite 0."""
+    return (visits + 1 / (all_visits + 2)) / (all_visits + 1)
+
+
+def steps(queries: Queries) -> tuple[Ints, Ints]:
     """Every step of every query's history: the query, and the position in `queries.history`."""
     sizes = queries.stop - queries.start
     return np.repeat(np.arange(queries.size), sizes), spans(queries.start, sizes)
