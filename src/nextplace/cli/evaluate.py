@@ -97,6 +97,6 @@ def evaluate(
     for path in table or ():
         result.save_table(path)
     if report:
-        write_report(result, report)
+        write_report(result, report, source=reading.describe(files))
     if result.failures:
         raise typer.Exit(1)

@@ -103,6 +103,21 @@ class ReadFlags:
 
         return self.cut(read(files, **self.keywords))
 
+    def describe(self, files: Path | Sequence[Path]) -> str:
+        """The files, and how they are read, for a report to name."""
+        from nextplace.evaluation.setup import file_names, listed
+
+        given = {
+            key: " ".join(value)
+            if isinstance(value, list)
+            else file_names(value)
+            if isinstance(value, Path)
+            else value
+            for key, value in vars(self).items()
+            if value not in (None, [])
+        }
+        return file_names(files) + (f" ({listed(given)})" if given else "")
+
     def cut(self, checkins: "Checkins") -> "Checkins":
         """The part of a log that `--box` and `--within` ask for."""
         if self.box is None and self.within is None:

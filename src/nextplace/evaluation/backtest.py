@@ -14,6 +14,7 @@ from nextplace.evaluation.grading import Outcome
 from nextplace.evaluation.preparation import PROTOCOL, make_split, route, splits_by_default
 from nextplace.evaluation.pretraining import precaution
 from nextplace.evaluation.result import Evaluation
+from nextplace.evaluation.setup import Setup, file_names
 from nextplace.evaluation.split import Split
 from nextplace.models import COUNTING, MODELS, create
 from nextplace.models.contract import Model, Scope, Training
@@ -114,7 +115,12 @@ def evaluate(
         raise next(iter(failures.values())).error
     why = {name: str(failure) for name, failure in failures.items()}
     anytime = Evaluation("anytime", splits[1], outcomes[1], why, seen) if len(splits) > 1 else None
-    return Evaluation(protocol, splits[0], imported | outcomes[0], why, seen, anytime)
+    setup = Setup(
+        file_names(checkins),
+        {key: value for key, value in task.items() if value} | dict(settings or {}),
+        {name: model.settings.model_dump() for name, model in unfitted.items() if isinstance(model, Model)},
+    )
+    return Evaluation(protocol, splits[0], imported | outcomes[0], why, seen, anytime, setup)
 
 
 def _by_name(models: Any, answers: Mapping[str, Any]) -> dict[str, Any]:

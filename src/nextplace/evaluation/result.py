@@ -12,6 +12,7 @@ import pandas as pd
 
 from nextplace.evaluation import display
 from nextplace.evaluation.grading import Outcome
+from nextplace.evaluation.setup import Setup
 from nextplace.evaluation.split import Split
 from nextplace.evaluation.summary import VS_COUNTING, VS_FAVOURITES, summarise
 from nextplace.models.metrics import METRICS, MISS
@@ -42,6 +43,7 @@ class Evaluation:
     failures: Mapping[str, str] = field(default_factory=dict)
     seen: Mapping[str, Sequence[str]] = field(default_factory=dict)
     anytime: "Evaluation | None" = None
+    setup: Setup = field(default_factory=Setup)
 
     @property
     def outcomes(self) -> dict[str, Outcome]:

@@ -11,7 +11,7 @@ from nextplace.util.writing import replacing
 
 
 def write_report(
-    evaluation: Evaluation, path: str | os.PathLike[str], title: str = "Backtest report"
+    evaluation: Evaluation, path: str | os.PathLike[str], title: str = "Backtest report", source: str = ""
 ) -> None:
     """Write an evaluation as one web page, which needs no network. It needs the `report` extra.
 
@@ -19,6 +19,7 @@ def write_report(
         evaluation: What `evaluate` returned.
         path: A name that ends with .html.
         title: The page's heading.
+        source: What to call the input. The default names the files that `evaluate` was given.
 
     Example:
         >>> import nextplace
@@ -40,6 +41,7 @@ def write_report(
     )
     page = environment.from_string((files(__name__) / "page.html").read_text("utf-8")).render(
         title=title,
+        source=source or evaluation.setup.files,
         summary=summary,
         display=display,
         least_users=LEAST_USERS,
