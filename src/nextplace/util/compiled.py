@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 import numba
 from threadpoolctl import ThreadpoolController
 
+from nextplace.util import compiler
 from nextplace.util.kernel_cache import KernelCache
 from nextplace.util.progress import progress
 
@@ -17,28 +18,38 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
 # Kernels test for NaN, so the fast-math flags that assume there is none stay off.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "arcp", "nsz", "afn"}}
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract", "arcp", "nsz", "afn"},
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function on first use and keep the machine code on disk. It releases the GIL."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    """Compile a function on first use and keep the machine code on disk. It releases the GIL.
+
+    Give it its arguments by position.
+    """
+    compiler.register(function, _OPTIONS)
+
+    def enter(*arguments: Any) -> Any:
+        return function(*arguments)
+
+    for name in ("__module__", "__name__", "__qualname__", "__doc__"):
+        setattr(enter, name, getattr(function, name))
+    dispatcher = numba.njit(pipeline_class=compiler.KernelCompiler, **_OPTIONS)(enter)
     dispatcher._cache = KernelCache(dispatcher)
     return cast(Function, dispatcher)
 
 
 def subroutine(function: Function) -> Function:
-    """Compile a function that only kernels call, and that allocates no array.
+    """A function for kernels to call. It may allocate no array.
 
-    Leaving out the Python wrappers halves the compile time, and leaving out reference counts stops
-    threads from contending for the arrays that they share.
+    It keeps no reference counts, so threads do not contend for the arrays that they share.
     """
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    dispatcher = numba.njit(**options, **_OPTIONS)(function)
-    # Numba would compile it anew for every constant that it is called with.
-    compile_for = dispatcher.compile
-    dispatcher.compile = lambda types: compile_for(tuple(map(numba.types.unliteral, types)))
-    return cast(Function, dispatcher)
+    compiler.register(function, _OPTIONS | {"_nrt": False})
+    return function
 
 
 def threads() -> int:

@@ -19,6 +19,7 @@ import numba
 import numpy as np
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from platformdirs import user_cache_path
 
@@ -39,7 +40,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
         self._dispatcher = dispatcher
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        rtsys.initialize(context)  # all that running needs; `context.refresh` would load the compiler too
         name = self._file_name(signature)
         for folder in _folders():
             with suppress(OSError, EOFError, pickle.UnpicklingError):  # absent, or cut short by a crash
