@@ -54,7 +54,8 @@ def test_nested_tuples_defaults_and_shared_arrays_work_as_in_python():
     resolve, compiled, given = numba.types.Function.get_call_type, kernel(run), work()
     references = sys.getrefcount(given.first.values)
     np.testing.assert_equal(compiled(given), run(work()))
-    assert sys.getrefcount(given.first.values) == references
+    references -= sys.getrefcount(given.first.values)
+    assert references == 0
     assert gc.isenabled()
     assert numba.types.Function.get_call_type is resolve
 

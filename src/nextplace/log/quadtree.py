@@ -1,12 +1,12 @@
 """Where places are: a quadtree, kept as a list of places in Z-order, and coarse regions."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nextplace.data.geography import points_km
 from nextplace.util.arrays import UNKNOWN, Floats, Ints, extended
-from nextplace.util.compiled import kernel, subroutine
+from nextplace.util.compiled import subroutine
 
 DEPTH = 20
 """The finest cell spans 360 / 2**20 degrees, or 38 m at the equator."""
@@ -42,7 +42,7 @@ class Quadtree:
         if (region[places] != UNKNOWN).any():
             staying = ~np.isin(place, places)
             key, place = key[staying], place[staying]
-        new_key = _keys(lat, lon)
+        new_key = z_order(*cell_of(lat, lon))
         order = np.argsort(new_key, kind="stable")
         at = np.searchsorted(key, new_key[order])
         coarse, which = np.unique(new_key >> 2 * (DEPTH - REGION_DEPTH), return_inverse=True)
@@ -54,31 +54,22 @@ class Quadtree:
 
 
 @subroutine
-def cell_of(lat: float, lon: float) -> tuple[int, int]:
-    """The column and row of the finest cell that holds a position."""
+def cell_of(lat: Any, lon: Any) -> tuple[Any, Any]:
+    """The column and row of the finest cell that holds a position. Like `z_order`, it takes arrays too."""
     per_degree = (1 << DEPTH) / 360
-    return int((lon + 180) * per_degree) & ((1 << DEPTH) - 1), int((lat + 90) * per_degree)
+    return np.int64((lon + 180) * per_degree) & ((1 << DEPTH) - 1), np.int64((lat + 90) * per_degree)
 
 
 @subroutine
-def z_order(column: int, row: int) -> int:
+def z_order(column: Any, row: Any) -> Any:
     return _spread(column) | _spread(row) << 1
 
 
 @subroutine
-def _spread(bits: int) -> int:
+def _spread(bits: Any) -> Any:
     """Put a zero between every two bits."""
     bits = (bits | bits << 16) & 0x0000FFFF0000FFFF
     bits = (bits | bits << 8) & 0x00FF00FF00FF00FF
     bits = (bits | bits << 4) & 0x0F0F0F0F0F0F0F0F
     bits = (bits | bits << 2) & 0x3333333333333333
     return (bits | bits << 1) & 0x5555555555555555
-
-
-@kernel
-def _keys(lat: Floats, lon: Floats) -> Ints:
-    keys = np.empty(len(lat), np.int64)
-    for i in range(len(lat)):
-        column, row = cell_of(lat[i], lon[i])
-        keys[i] = z_order(column, row)
-    return keys

@@ -49,8 +49,8 @@ def register(function: Callable[..., Any], options: dict[str, Any]) -> None:
         return result
 
     @wraps(function)
-    def signature_for(*arguments: Any) -> Any:
-        given = tuple(map(_as_passed, arguments))
+    def signature_for(*arguments: Any, **keywords: Any) -> Any:
+        given = tuple(map(_as_passed, inspect.signature(function).bind(*arguments, **keywords).args))
         return compiled(given).signature.return_type(*given)
 
     def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
