@@ -10,7 +10,7 @@ from nextplace.cli.options import AsJson, Device, Files, Ray, ReadFlags, Seed, S
 from nextplace.cli.outputs import check_outputs
 from nextplace.errors import NextplaceError
 
-PROTOCOLS = "How to make the cases: chronological, anytime, getnext, mactp or eagru."
+PROTOCOLS = "How to make the cases: chronological, anytime, getnext, geolife, mactp or eagru."
 TestFrom = Annotated[
     str | None,
     typer.Option(metavar="TIME", help="Test from this time on, or with `split`, as the file's column says."),
@@ -29,6 +29,9 @@ def evaluate(
         list[str] | None,
         typer.Option(metavar="A,B", help="The models to compare, or all. The default is ranker."),
     ] = None,
+    task: Annotated[
+        str, typer.Option(metavar="NAME", help="What is asked: next, horizon, when or footfall.")
+    ] = "next",
     protocol: Annotated[
         str | None, typer.Option(metavar="NAME", help=f"{PROTOCOLS} The default shows the first two.")
     ] = None,
@@ -61,28 +64,31 @@ def evaluate(
 ) -> None:
     """Backtest models on the same cases, beside the counting models."""
     from nextplace import evaluation, on_ray
-    from nextplace.models import MODELS
+    from nextplace.models import FORECASTERS, MODELS
     from nextplace.report import check_report_path, write_report
     from nextplace.util.progress import notice
     from nextplace.util.tables import check_export_path
     from nextplace.util.terminal import printable
     from nextplace.util.writing import check_table_path, write_table
 
-    task: dict[str, Any] = {"test_from": test_from, "time_known": time_known, "new_only": new_only}
-    task |= {"validation": validation, "settings": pairs(settings), "seed": seed}
-    task |= {"protocol": protocol} if protocol is not None else {}
+    options: dict[str, Any] = {"test_from": test_from, "time_known": time_known, "new_only": new_only}
+    options |= {"validation": validation, "settings": pairs(settings), "seed": seed}
+    options |= {"protocol": protocol} if protocol is not None else {}
     if export_cases:
+        if task != "next":
+            raise NextplaceError("--export-cases writes the cases of the next place. Leave out --task.")
         if model or answers or cases or table or report or as_json:
             raise NextplaceError(
                 "--export-cases runs no model. Leave out the options for models and results."
             )
-        exported = evaluation.export_cases(reading.read(files), export_cases, **task)
+        exported = evaluation.export_cases(reading.read(files), export_cases, **options)
         notice(f"Wrote {len(exported):,} cases, fingerprint {exported.fingerprint[0]}, to {export_cases}.")
         return
 
     lists = {printable(name): Path(path) for name, path in pairs(answers, "--answers").items()}
     names = [name.strip() for given in model or () for name in given.split(",") if name.strip()]
-    names = [each for name in names for each in (MODELS if name == "all" else [name])]
+    every = MODELS if task == "next" else FORECASTERS
+    names = [each for name in names for each in (every if name == "all" else [name])]
     outputs = [cases and check_table_path(cases), report and check_report_path(report)]
     outputs += [check_export_path(path) for path in table or ()]
     check_outputs(outputs, [*files, reading.friends, reading.places, *lists.values()])
@@ -90,7 +96,9 @@ def evaluate(
     names = names or ([] if lists else ["ranker"])
     checkins = reading.read(files)
     with on_ray(ray, device):
-        result = evaluation.evaluate(checkins, names, seeds=seeds, device=device, answers=lists, **task)
+        result = evaluation.evaluate(
+            checkins, names, task=task, seeds=seeds, device=device, answers=lists, **options
+        )
     print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result)
     if cases:
         write_table(result.cases(), cases)

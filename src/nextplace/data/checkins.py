@@ -16,6 +16,8 @@ from nextplace.data.raw import RawRows
 from nextplace.util.arrays import UNKNOWN, Bools, Ints, Texts, grouped, renumbering
 
 DUPLICATE = "duplicate of user, place and time"
+LABELS = ("session", "split", "scored")
+"""Columns that only a backtest's protocol reads."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +40,7 @@ class Checkins:
     users: Texts  # includes people known only as somebody's friend
     places: Places
     friends: Ints  # [friendships, 2] user codes, each pair once
-    labels: Mapping[str, pd.Categorical] = field(default_factory=dict)  # the file's `session` and `split`
+    labels: Mapping[str, pd.Categorical] = field(default_factory=dict)  # those of LABELS that it has
     dropped: Mapping[str, int] = field(default_factory=dict)  # rows left out, by reason
     reading: Mapping[str, Any] = field(default_factory=dict)  # as JSON, the options that later rows inherit
     integer_ids: frozenset[str] = frozenset()  # of "user" and "place": all came in integer columns
@@ -114,7 +116,7 @@ class Checkins:
 
         Args:
             rows: `user` and `place` (text) and `time` (seconds), and any of `utc_offset_minutes`, `lat`,
-                `lon`, `category`, `name`, `duration`, `session` and `split`.
+                `lon`, `category`, `name`, `duration`, `session`, `split` and `scored`.
             friends: `user` and `friend`.
             places: `place`, and any of `lat`, `lon`, `category`, `name` and `closed` (1, 0 or NaN).
 
@@ -148,7 +150,7 @@ class Checkins:
             users=users,
             places=table,
             friends=friendships(np.column_stack(pair) if pair else np.empty((0, 2), np.int32)),
-            labels={name: pd.Categorical(rows[name])[order] for name in ("session", "split") if name in rows},
+            labels={name: pd.Categorical(rows[name])[order] for name in LABELS if name in rows},
             dropped={DUPLICATE: len(time) - len(order)} if len(order) < len(time) else {},
         )
 

@@ -1,40 +1,29 @@
 """Fit models on a split and ask each the same questions."""
 
 from collections.abc import Mapping, Sequence
-from copy import copy, deepcopy
+from copy import deepcopy
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from nextplace.errors import NextplaceError, spelled
 from nextplace.evaluation.custom_models import backtest_custom
 from nextplace.evaluation.exchange import import_answers
+from nextplace.evaluation.forecasting import check_task, evaluate_forecasts
 from nextplace.evaluation.grading import Outcome
 from nextplace.evaluation.preparation import PROTOCOL, make_split, route, splits_by_default
-from nextplace.evaluation.pretraining import precaution
+from nextplace.evaluation.protocols.anytime import AnytimeRules
 from nextplace.evaluation.result import Evaluation
-from nextplace.evaluation.setup import Setup, file_names
-from nextplace.evaluation.split import Split
+from nextplace.evaluation.runs import Run, perform_all, schedule
+from nextplace.evaluation.setup import setup_of
+from nextplace.evaluation.split import Split, batches
+from nextplace.evaluation.tasks import NEXT
 from nextplace.models import COUNTING, MODELS, create
 from nextplace.models.contract import Model, Scope, Training
 from nextplace.models.metrics import DEPTH, ranks_of
-from nextplace.util.arrays import grouped
-from nextplace.util.jobs import Failure, map_jobs
-from nextplace.util.progress import notice, progress
-from nextplace.util.terminal import printable
 
-BATCH = 16_384
 MAX_SEEDS = 100
-
-
-class Run(NamedTuple):
-    """One model with one seed."""
-
-    name: str
-    model: Any  # unfitted: a `Model`, or the caller's own class or object
-    seed: int
-    device: str
 
 
 def evaluate(
@@ -51,14 +40,15 @@ def evaluate(
     validation: bool = False,
     answers: Mapping[str, Any] | None = None,
     test_from: Any = None,
+    task: str = NEXT,
 ) -> Evaluation:
     """Backtest models on the same cases, beside the counting models.
 
     Args:
         checkins: Anything that `read` takes.
         models: Names of built-in models, and classes or objects with a method `predict(question)`.
-        protocol: How the cases are made: "chronological", "anytime", "getnext", "mactp" or "eagru". The
-            default is "chronological", with the same fits' "anytime" figures in the result's `anytime`.
+        protocol: How the cases are made: "chronological", "anytime", "getnext", "geolife", "mactp" or
+            "eagru". The default is "chronological", with the same fits' "anytime" figures in `anytime`.
         time_known: Tell the models when the next visit happens.
         settings: Each goes to the protocol and to every named model that has it. "model.key" goes to one.
         seed: The first seed.
@@ -69,6 +59,8 @@ def evaluate(
         answers: Models that ran elsewhere: by name, their ranked lists for the cases of `export_cases`.
         test_from: Where the test part starts: a time, or "split" to follow the log's own column. The default
             is the last fifth of the rows.
+        task: What is asked: the "next" place, who goes where within a "horizon", "when" the next check-in
+            comes, or each place's daily "footfall". The last three imply "anytime".
 
     Returns:
         The figures. A model that fails is named in their `failures`; if all that were asked for fail, the
@@ -81,45 +73,41 @@ def evaluate(
         ('chronological', 'anytime')
         >>> list(result.to_frame().index)
         ['markov', 'popular', 'favourites', 'fading', 'stay-put']
+        >>> log = nextplace.simulate(users=20, places=20, checkins=4000)
+        >>> print(nextplace.evaluate(log, task="footfall"))
+        Task footfall over 7 days, protocol anytime: ...
     """
     if not 1 <= seeds <= MAX_SEEDS:
         raise NextplaceError(f"{spelled('seeds', '--seeds')} must be from 1 to {MAX_SEEDS}, not {seeds}.")
     asked = _by_name(models, answers or {})
+    seeded, cutting = range(seed, seed + seeds), {"validation": validation, "test_from": test_from}
+    if task != NEXT:
+        check_task(task, protocol, time_known=time_known, new_only=new_only, answers=answers)
+        return evaluate_forecasts(task, checkins, asked, settings, seeded, device, **cutting)
     if protocol is None and answers and not asked:  # imported lists answer one protocol's cases
         protocol = "chronological"
     routed = route(settings, [name for name in asked if name in MODELS], protocol or "anytime")
-    task = {"time_known": time_known, "new_only": new_only, "validation": validation, "test_from": test_from}
+    if protocol in (None, "anytime"):
+        AnytimeRules.parse(routed[PROTOCOL], "anytime").refuse_horizon()
+    options = {"time_known": time_known, "new_only": new_only, **cutting}
     if protocol is None:
-        splits = splits_by_default(checkins, routed[PROTOCOL], seed=seed, **task)
+        splits = splits_by_default(checkins, routed[PROTOCOL], seed=seed, **options)
     else:
-        splits = [make_split(checkins, protocol, routed[PROTOCOL], seed=seed, **task)]
+        splits = [make_split(checkins, protocol, routed[PROTOCOL], seed=seed, **options)]
     imported = {name: [import_answers(lists, splits[0])] for name, lists in (answers or {}).items()}
 
     unfitted = {
         name: create(name, routed[name]) if name in MODELS else asked[name] for name in (*asked, *COUNTING)
     }
-    protocol, seen = protocol or "chronological", {}
-    for name, model in unfitted.items():
-        if isinstance(model, Model):
-            changes, seen[name], notes = precaution(name, model.settings, splits[0], protocol)
-            unfitted[name] = copy(model)
-            unfitted[name].settings = model.settings.model_copy(update=changes)
-            splits = [split.noting(*notes) for split in splits]
-    runs = [
-        Run(name, model, seed + step, device)
-        for name, model in unfitted.items()
-        for step in range(1 if name in COUNTING else seeds)
+    protocol = protocol or "chronological"
+    runs, seen, notes = schedule(unfitted, splits[0], protocol, seeded, device)
+    splits = [split.noting(*notes) for split in splits]
+    results, why = perform_all(perform, splits, runs, [] if imported else list(asked))
+    outcomes = [
+        {name: [run[at] for run in each] for name, each in results.items()} for at in range(len(splits))
     ]
-    outcomes, failures = _perform_all(splits, runs)
-    if failures and not imported and not any(name in outcomes[0] for name in asked):
-        raise next(iter(failures.values())).error
-    why = {name: str(failure) for name, failure in failures.items()}
     anytime = Evaluation("anytime", splits[1], outcomes[1], why, seen) if len(splits) > 1 else None
-    setup = Setup(
-        file_names(checkins),
-        {key: value for key, value in task.items() if value} | dict(settings or {}),
-        {name: model.settings.model_dump() for name, model in unfitted.items() if isinstance(model, Model)},
-    )
+    setup = setup_of(checkins, options, settings, unfitted)
     return Evaluation(protocol, splits[0], imported | outcomes[0], why, seen, anytime, setup)
 
 
@@ -143,24 +131,6 @@ def _by_name(models: Any, answers: Mapping[str, Any]) -> dict[str, Any]:
             hint = f" For the built-in one, pass the text {name!r}: evaluate fits it." * (name in MODELS)
             raise NextplaceError(f"The name {name!r} is taken. Give your model another `name`.{hint}")
     return found
-
-
-def _perform_all(
-    splits: Sequence[Split], runs: Sequence[Run]
-) -> tuple[list[dict[str, list[Outcome]]], dict[str, Failure]]:
-    """For each split, every model's outcomes by seed; and the first failure of each model."""
-    outcomes: list[dict[str, list[Outcome]]] = [{} for _ in splits]
-    failures: dict[str, Failure] = {}
-    with progress("Evaluating", len(runs)) as advance:
-        for run, result in zip(runs, map_jobs(perform, splits, runs), strict=True):
-            if isinstance(result, Failure):
-                notice(printable(f"{run.name} failed with seed {run.seed}. {result}"))
-                failures.setdefault(run.name, result)
-            else:
-                for by_model, outcome in zip(outcomes, result, strict=True):
-                    by_model.setdefault(run.name, []).append(outcome)
-            advance(1)
-    return outcomes, failures
 
 
 def perform(splits: Sequence[Split], run: Run) -> list[Outcome]:
@@ -196,12 +166,8 @@ def answer(model: Model[Any], split: Split, time_known: bool = False, new_only: 
     rank, predicted = np.zeros((2, len(split.cases)), np.int32)
     probability = np.zeros(len(split.cases))
     started = perf_counter()
-    # A user's cases go together, so that their history is gathered once.
-    by_user = grouped(log.user[split.cases])
-    with progress("Backtesting", len(by_user)) as advance:
-        for batch in np.split(by_user, range(BATCH, len(by_user), BATCH)):
-            ranking = model.rank(log, split.queries(batch, time_known), DEPTH, scope.take(batch))
-            rank[batch] = ranks_of(log.place[split.cases[batch]], ranking.place)
-            predicted[batch], probability[batch] = ranking.place[:, 0], ranking.probability[:, 0]
-            advance(len(batch))
+    for batch in batches(log.user[split.cases]):
+        ranking = model.rank(log, split.queries(batch, time_known), DEPTH, scope.take(batch))
+        rank[batch] = ranks_of(log.place[split.cases[batch]], ranking.place)
+        predicted[batch], probability[batch] = ranking.place[:, 0], ranking.probability[:, 0]
     return Outcome(rank, predicted, probability, predict_seconds=perf_counter() - started)

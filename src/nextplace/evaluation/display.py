@@ -1,19 +1,21 @@
 """An evaluation's summary in words and tables, for the terminal, the notebook and the report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
 from typing import Any
 
 import pandas as pd
 
 from nextplace.evaluation.intervals import LEAST_USERS
-from nextplace.evaluation.summary import FAVOURITES, VS_COUNTING, VS_FAVOURITES
+from nextplace.evaluation.summary import FAVOURITES, VS_COUNTING, VS_FAVOURITES, WITHOUT_SHARED
 from nextplace.models import COUNTING
 from nextplace.util.tables import as_text
 from nextplace.util.terminal import printable
 
 Summary = dict[str, Any]
 """What `Evaluation.to_dict` returns."""
+Block = tuple[list[str], pd.DataFrame | None]
+"""A paragraph, or a table under its title."""
 
 LABELS = {
     "acc@1": "Acc@1",
@@ -25,6 +27,9 @@ LABELS = {
 }
 """NDCG@1 is left out, since it equals Acc@1."""
 
+ASIDES = {WITHOUT_SHARED: "Acc@1, shared id a miss", "calibration_error": "calib. error"}
+"""Figures that are shown, where a result has them, with no spread or difference."""
+
 HEADLINES = ("acc@1", "acc@10", "mrr")
 
 USES = {
@@ -34,16 +39,20 @@ USES = {
 
 
 def caption(summary: Summary) -> str:
+    return " ".join([task(summary), *caveats(summary)])
+
+
+def caveats(summary: Summary) -> list[str]:
     """What must be said beside the figures wherever they go."""
     failed = [f"{name} failed{_in_part(summary, name)}." for name in summary["failures"]]
-    return " ".join([task(summary), *_spread(summary), *summary["notes"], *failed])
+    return [*spread(summary), *summary["notes"], *failed]
 
 
 def task(summary: Summary) -> str:
     return (
         f"Protocol {summary['protocol']}, target's time {'known' if summary['time_known'] else 'unknown'}"
-        f"{', new places only' if summary['new_only'] else ''}: {_count(summary['cases'], 'case')} from "
-        f"{_count(summary['users'], 'user')}, fingerprint {summary['fingerprint']}."
+        f"{', new places only' if summary['new_only'] else ''}: {counted(summary['cases'], 'case')} from "
+        f"{counted(summary['users'], 'user')}, fingerprint {summary['fingerprint']}."
     )
 
 
@@ -77,41 +86,47 @@ def verdict(summary: Summary) -> str:
         for m, gap in gaps.items()
     )
     if result["seen_in_pretraining"]:
-        standing = "pretraining may have seen these cases"
+        finding = "pretraining may have seen these cases"
     elif summary["users"] < LEAST_USERS:
-        standing = "too few users to judge"
-    elif all(gap["interval"][0] > 0 for gap in gaps.values()):
-        standing = "ahead of counting"
-    elif all(gap["interval"][1] < 0 for gap in gaps.values()):
-        standing = "behind counting"
+        finding = "too few users to judge"
     else:
-        standing = "not clearly ahead of counting"
-    return f"{name} has {figures}: {standing}.{_moves(result, summary['cases'])}"
+        finding = standing([gap["interval"] for gap in gaps.values()])
+    return f"{name} has {figures}: {finding}.{_moves(result, summary['cases'])}"
 
 
-def comparison(summary: Summary) -> pd.DataFrame:
+def standing(gains: Sequence[Sequence[float]]) -> str:
+    """What these intervals say, on which more is better."""
+    if all(low > 0 for low, _ in gains):
+        return "ahead of counting"
+    return "behind counting" if all(high < 0 for _, high in gains) else "not clearly ahead of counting"
+
+
+def comparison(summary: Summary, labels: Mapping[str, str] = LABELS) -> pd.DataFrame:
     room = " " * len(" ± 0.0000") * (_most_seeds(summary) > 1)  # keeps the means in line
     marked = any(result["seen_in_pretraining"] for result in summary["results"].values())
 
     def row(result: Summary) -> dict[str, str]:
-        spread = {metric: f" ± {std:.4f}" for metric, std in (result["std"] or {}).items()}
+        std = {metric: f" ± {value:.4f}" for metric, value in (result["std"] or {}).items()}
         return {
-            **{label: f"{result[metric]:.4f}{spread.get(metric, room)}" for metric, label in LABELS.items()},
-            "calib. error": _figure(result["calibration_error"], ".3f"),
-            "fit s": _figure(result["fit_seconds"], ",.1f"),
-            "queries/s": _figure(result["queries_per_second"], ",.0f"),
+            **{
+                label: figure(result[metric], ".4f") + std.get(metric, room)
+                for metric, label in labels.items()
+            },
+            **{ASIDES[key]: figure(result[key], ".3f") for key in ASIDES if key in result.keys() - labels},
+            "fit s": figure(result["fit_seconds"], ",.1f"),
+            "queries/s": figure(result["queries_per_second"], ",.0f"),
             **({"pretraining": "overlaps" if result["seen_in_pretraining"] else "-"} if marked else {}),
         }
 
-    return _by_model({name: row(result) for name, result in summary["results"].items()})
+    return by_model({name: row(result) for name, result in summary["results"].items()})
 
 
 def leads(summary: Summary) -> pd.DataFrame:
     """Differences from the best counting model, which each column names."""
-    return _by_model(
+    return by_model(
         {
             name: {
-                f"{LABELS[metric]} over {gap['model']}": _gap(gap)
+                f"{LABELS[metric]} over {gap['model']}": gap_text(gap)
                 for metric, gap in result[VS_COUNTING].items()
                 if metric in HEADLINES
             }
@@ -122,9 +137,9 @@ def leads(summary: Summary) -> pd.DataFrame:
 
 
 def differences(summary: Summary) -> pd.DataFrame:
-    return _by_model(
+    return by_model(
         {
-            name: {LABELS[metric]: _gap(result[VS_FAVOURITES][metric]) for metric in HEADLINES}
+            name: {LABELS[metric]: gap_text(result[VS_FAVOURITES][metric]) for metric in HEADLINES}
             for name, result in summary["results"].items()
             if name != FAVOURITES and result[VS_FAVOURITES]
         }
@@ -133,9 +148,9 @@ def differences(summary: Summary) -> pd.DataFrame:
 
 def silences(summary: Summary) -> pd.DataFrame:
     def cell(band: Summary) -> str:
-        return f"{band['mrr']:.3f} / {_figure(band['top_probability'], '.3f')} / {band['acc@1']:.3f}"
+        return f"{band['mrr']:.3f} / {figure(band['top_probability'], '.3f')} / {band['acc@1']:.3f}"
 
-    return _by_model(
+    return by_model(
         {
             name: {
                 f"{silence} ({band['cases']:,})": cell(band) for silence, band in result["silences"].items()
@@ -146,7 +161,7 @@ def silences(summary: Summary) -> pd.DataFrame:
 
 
 def slices(summary: Summary) -> pd.DataFrame:
-    return _by_model(
+    return by_model(
         {
             name: {
                 f"{kind} ({part['cases']:,})": f"{part['acc@1']:.3f} / {part['acc@10']:.3f}"
@@ -157,14 +172,14 @@ def slices(summary: Summary) -> pd.DataFrame:
     )
 
 
-def text(summary: Summary) -> str:
+def text(parts: Iterable[Block]) -> str:
     def block(lines: Sequence[str], table: pd.DataFrame | None) -> str:
         return "\n".join([*map(printable, lines), *([] if table is None else [as_text(table)])])
 
-    return "\n\n".join(block(*each) for each in _blocks(summary))
+    return "\n\n".join(block(*each) for each in parts)
 
 
-def html(summary: Summary) -> str:
+def html(parts: Iterable[Block]) -> str:
     """A fragment that takes the style of the notebook around it."""
 
     def block(lines: Sequence[str], table: pd.DataFrame | None) -> str:
@@ -173,12 +188,12 @@ def html(summary: Summary) -> str:
             return f"<p>{words}</p>"
         return f"<p><b>{words}</b></p>{table.reset_index().to_html(index=False, border=0)}"
 
-    return f"<div>{''.join(block(*each) for each in _blocks(summary))}</div>"
+    return f"<div>{''.join(block(*each) for each in parts)}</div>"
 
 
-def _blocks(summary: Summary) -> Iterator[tuple[list[str], pd.DataFrame | None]]:
-    """Paragraphs, and tables under their titles. The upshot comes last, to stay in view in a terminal."""
-    yield _preamble(summary), None
+def blocks(summary: Summary) -> Iterator[Block]:
+    """The upshot comes last, to stay in view in a terminal."""
+    yield [task(summary), *preamble(summary)], None
     yield from _tables(summary, in_full=True)
     if beside := summary["anytime"]:
         notes = (f"Note: {note}" for note in beside["notes"] if note not in summary["notes"])
@@ -186,12 +201,11 @@ def _blocks(summary: Summary) -> Iterator[tuple[list[str], pd.DataFrame | None]]
         yield from _tables(beside, in_full=False)
     yield [line for each in protocols(summary) for line in (use(each), verdict(each)) if line], None
     if summary["failures"]:
-        yield _failures(summary), None
+        yield failures(summary), None
 
 
-def _preamble(summary: Summary) -> list[str]:
+def preamble(summary: Summary) -> list[str]:
     return [
-        task(summary),
         "Check-ins: {train:,} to train, {validation:,} to validate, {test:,} to test.".format(
             **summary["checkins"]
         ),
@@ -200,12 +214,17 @@ def _preamble(summary: Summary) -> list[str]:
     ]
 
 
+def over(summary: Summary, units: str) -> str:
+    """How the title of a table of differences ends."""
+    if summary[units] < LEAST_USERS:
+        return f" (fewer than {LEAST_USERS} {units} give no interval):"
+    return f", with 95% intervals over {units}:"
+
+
 def _tables(summary: Summary, in_full: bool) -> list[tuple[list[str], pd.DataFrame]]:
-    intervals = ", with 95% intervals over users:"
-    if summary["users"] < LEAST_USERS:
-        intervals = f" (fewer than {LEAST_USERS} users give no interval):"
+    intervals = over(summary, "users")
     tables = [
-        (_spread(summary), comparison(summary)),
+        (spread(summary), comparison(summary)),
         ([f"Difference from the best counting model{intervals}"], leads(summary)),
         (["MRR / mean top probability / hit rate, by time since the last check-in:"], silences(summary)),
     ]
@@ -215,7 +234,7 @@ def _tables(summary: Summary, in_full: bool) -> list[tuple[list[str], pd.DataFra
     return [(title, table) for title, table in tables if not table.empty]
 
 
-def _gap(gap: Summary) -> str:
+def gap_text(gap: Summary) -> str:
     interval = " [{:+.4f}, {:+.4f}]".format(*gap["interval"]) if gap["interval"] else ""
     return f"{gap['difference']:+.4f}{interval}"
 
@@ -229,32 +248,32 @@ def _moves(result: Summary, cases: int) -> str:
     return f" {1 - moves / cases:.0%} of cases stay put, and it gets {hits:,.0f} of the other {moves:,}."
 
 
-def _spread(summary: Summary) -> list[str]:
+def spread(summary: Summary) -> list[str]:
     seeds = _most_seeds(summary)
     return [f"Mean ± standard deviation over {seeds} seeds."] if seeds > 1 else []
 
 
-def _failures(summary: Summary) -> list[str]:
+def failures(summary: Summary) -> list[str]:
     return [f"FAILED: {name}{_in_part(summary, name)}. {why}" for name, why in summary["failures"].items()]
 
 
 def _in_part(summary: Summary, name: str) -> str:
     if name not in summary["results"]:
         return ""
-    return f" with some seeds; its figures are from {_count(summary['results'][name]['seeds'], 'seed')}"
+    return f" with some seeds; its figures are from {counted(summary['results'][name]['seeds'], 'seed')}"
 
 
 def _most_seeds(summary: Summary) -> int:
     return max((int(result["seeds"]) for result in summary["results"].values()), default=0)
 
 
-def _by_model(rows: dict[str, dict[str, str]]) -> pd.DataFrame:
+def by_model(rows: dict[str, dict[str, str]]) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
 
 
-def _figure(value: float | None, style: str) -> str:
+def figure(value: float | None, style: str) -> str:
     return "-" if value is None else format(value, style)
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"

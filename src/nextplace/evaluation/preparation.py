@@ -72,7 +72,7 @@ def make_split(
         settings = {**settings, **rule.unsampled}
     rules, checkins = rule.settings_type.parse(settings, protocol), read(checkins)
     split = rule.split(checkins, rules, seed) if rule.split else cut(checkins, test_from)
-    if COLUMN in checkins.labels and protocol != "getnext" and not is_column(test_from):
+    if COLUMN in checkins.labels and not rule.labelled and not is_column(test_from):
         cure = " To test on its test rows, give " + spelled('test_from="split".', "--test-from split.")
         note = f"The log's {COLUMN} column was not used.{'' if rule.split else cure}"
         split = split.noting(note)

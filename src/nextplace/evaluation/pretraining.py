@@ -24,13 +24,16 @@ def precaution(name: str, settings: Settings, split: Split, protocol: str) -> Pr
 
     if not isinstance(settings, RankerSettings):
         return Precaution()
-    sets = overlapping_sets(settings, split.checkins.select(split.test))
+    rule = protocol_named(protocol)
+    sets = [
+        each for each in overlapping_sets(settings, split.checkins.select(split.test)) if rule.origin in each
+    ]
     why = f"The test part matches pretraining data ({', '.join(sets)}) in period and region"
     if not settings.epochs or "pretrained" in settings.model_fields_set:
         note = f"{why}. {name} kept its pretrained weights, so its figures may be too high."
         return Precaution(seen=tuple(sets), notes=(note,)) if sets else Precaution()
     if not sets:
-        if not protocol_named(protocol).per_user:
+        if not rule.per_user:
             return Precaution()
         why = "This protocol's cases reach back into the early part of a log, which pretraining may have seen"
     insist = spelled('settings={"pretrained": True}', "--set pretrained=true")

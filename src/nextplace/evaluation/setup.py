@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from nextplace.models.contract import Model
 from nextplace.util.terminal import printable
 
 
@@ -13,6 +14,16 @@ class Setup(NamedTuple):
     files: str = ""
     given: Mapping[str, Any] = {}  # the caller's options and settings
     settings: Mapping[str, Mapping[str, Any]] = {}  # all of them, by built-in model
+
+
+def setup_of(
+    source: Any, options: Mapping[str, Any], settings: Mapping[str, Any] | None, models: Mapping[str, Any]
+) -> Setup:
+    return Setup(
+        file_names(source),
+        {key: value for key, value in options.items() if value} | dict(settings or {}),
+        {name: model.settings.model_dump() for name, model in models.items() if isinstance(model, Model)},
+    )
 
 
 def file_names(source: Any) -> str:

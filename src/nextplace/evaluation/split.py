@@ -1,6 +1,6 @@
 """What a protocol makes of a log: rows to learn from, and cases to answer."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,8 @@ from nextplace.data.places import NEVER
 from nextplace.errors import NextplaceError
 from nextplace.log import NO_TIME, Log, Queries
 from nextplace.models.contract import Training, latest_share
-from nextplace.util.arrays import UNKNOWN, Bools, Ints
+from nextplace.util.arrays import UNKNOWN, Bools, Ints, grouped
+from nextplace.util.progress import progress
 from nextplace.util.units import DAY
 
 KINDS = ("repeat", "revisit", "first visit", "new user")
@@ -24,7 +25,7 @@ KINDS = ("repeat", "revisit", "first visit", "new user")
 SILENCES = {"under a day": DAY, "under a week": 7 * DAY, "under a month": 30 * DAY + 1, "longer": NEVER}
 """Bands of the time from a user's last check-in to a question, each with the seconds at which it ends."""
 
-
+BATCH = 16_384
 _SHARED = ("visible", "log")
 
 
@@ -41,6 +42,7 @@ class Split:
     time_known: bool = False  # the questions give the target's time
     new_only: bool = False  # the questions ask for places new to the user
     moments: Ints | None = None  # when each case is asked, if not straight after the user's last check-in
+    shared_id: str | None = None  # a place id that stands for many places
 
     def __post_init__(self) -> None:
         if not len(self.cases) or not self.train.any():
@@ -168,6 +170,14 @@ class Split:
         if self.moments is not None:
             parts.append(self.moments)
         return digest(np.array([self.time_known, self.new_only], bool), *parts)[:16]
+
+
+def batches(user: Ints) -> Iterator[Ints]:
+    """The cases of these users. A user's go together, so that their history is gathered once."""
+    with progress("Backtesting", len(user)) as advance:
+        for batch in np.split(grouped(user), range(BATCH, len(user), BATCH)):
+            yield batch
+            advance(len(batch))
 
 
 def frequent(group: Ints, at_least: int) -> Bools:

@@ -37,12 +37,21 @@ class Counts(NamedTuple):
         """The 80% interval, ends included. Counts are whole, so it holds at least that share."""
         from scipy.stats import nbinom
 
-        size, chance = 1 / self.dispersion, 1 / (1 + self.dispersion * self.visits)
+        size, chance = self._parameters()
         none, bounds = chance**size, np.zeros((2, *self.visits.shape), np.int64)
         for bound, share in zip(bounds, (LOW, HIGH), strict=True):
             busy = none < share
             bound[busy] = nbinom.ppf(share, size[busy], chance[busy])
         return bounds[0], bounds[1]
+
+    def chance_of_at_most(self, visits: Ints) -> Floats:
+        from scipy.stats import nbinom
+
+        chance: Floats = nbinom.cdf(visits, *self._parameters())
+        return chance
+
+    def _parameters(self) -> tuple[Floats, Floats]:
+        return 1 / self.dispersion, 1 / (1 + self.dispersion * self.visits)
 
 
 class _Past(NamedTuple):
@@ -77,14 +86,12 @@ class Footfall:
         log = self.log
         series = np.arange(len(places)) if groups is None else groups.astype(np.int64)
         size = int(series.max(initial=-1)) + 1
-        pool, start, _ = log.by_place.lists
-        earlier = log.by_place.count_before(places, np.full(len(places), stamps(self.now)))
-        past = self._past(pool[spans(start[places], earlier)], np.repeat(series, earlier))
+        visits, earlier = self._visits(places)
+        past = self._past(visits, np.repeat(series, earlier))
 
         offset = np.full(size, self._offset, np.int16)
         busiest_last = np.argsort(earlier, kind="stable")[np.count_nonzero(earlier == 0) :]
-        latest = pool[start[places[busiest_last]] + earlier[busiest_last] - 1]
-        offset[series[busiest_last]] = log.offset[latest & ROW_MASK]
+        offset[series[busiest_last]] = log.offset[visits[np.cumsum(earlier)[busiest_last] - 1] & ROW_MASK]
         ahead, align = MINUTE * offset[:, None].astype(np.int64), min(self.every, DAY)
         first = -(-(self.now + ahead) // align) * align
 
@@ -100,6 +107,21 @@ class Footfall:
             visits=WEEK * rate[:, None] * shares,
             dispersion=np.broadcast_to(dispersion[:, None], shares.shape),
         )
+
+    def fading_rate(self, places: Ints, scale: int) -> Floats:
+        """Each place's visits a second, where a visit weighs exp(-age / scale)."""
+        visits, earlier = self._visits(places)
+        past = self._past(visits, np.repeat(np.arange(len(places)), earlier))
+        return np.bincount(past.series, np.exp(past.age / -scale), len(places)) / self._exposure(scale)
+
+    def _visits(self, places: Ints) -> tuple[Ints, Ints]:
+        """The stamps of these places' visits so far, end to end, and how many each has."""
+        pool, start, _ = self.log.by_place.lists
+        earlier = self.log.by_place.count_before(places, np.full(len(places), stamps(self.now)))
+        return pool[spans(start[places], earlier)], earlier
+
+    def _exposure(self, scale: int) -> float:
+        return float(scale * -np.expm1(-self._span / scale))
 
     def _age(self, time: Ints) -> Ints:
         lost = self.log.outages.seconds_before
@@ -130,7 +152,7 @@ class Footfall:
         rate, evidence = np.zeros((2, size))
         for scale, weight in RATE_SCALES.items():
             visits = np.bincount(past.series, np.exp(past.age / -scale), size)
-            rate += weight * visits / (scale * -np.expm1(-self._span / scale))
+            rate += weight * visits / self._exposure(scale)
             evidence += weight * visits
         return rate, evidence
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from nextplace.data.checkins import DUPLICATE, Checkins
+from nextplace.data.checkins import DUPLICATE, LABELS, Checkins
 from nextplace.data.pending import Pending
 from nextplace.data.places import ALWAYS, coded, numbered
 from nextplace.data.raw import RawRows
@@ -165,7 +165,7 @@ def _check_any(rows: Rows, audit: Audit) -> None:
 def _built(
     rows: Rows, pairs: Rows | None, listed: Rows | None, options: ReadOptions, audit: Audit
 ) -> Checkins:
-    labels = {role: _label(rows[role]) for role in ("session", "split") if role in rows}
+    labels = {role: _label(rows[role]) for role in LABELS if role in rows}
     checkins = Checkins.build(rows | labels, pairs, listed)
     dropped = dict(audit.dropped() + Counter(checkins.dropped))
     if options.locate_duplicates and checkins.dropped:

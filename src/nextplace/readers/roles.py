@@ -45,6 +45,7 @@ _SPELLINGS = {
     "timezoneoffsetminutes | timezone tz tzname timezonename timezoneid",
     "session": "session sessionid | trajectoryid trajid trailid",
     "split": "split",
+    "scored": "scored",
     "end": "finishedat endedat endtime leavingdatetime departuretime leftat | end",
     "accuracy": "accuracy horizontalaccuracy accuracym accuracymeters accuracymetres gpsaccuracy | acc",
     "friend": "friend friendid userid2 user2 userb",

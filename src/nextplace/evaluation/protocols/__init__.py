@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from nextplace.data.checkins import Checkins
 from nextplace.errors import NextplaceError
-from nextplace.evaluation.protocols import anytime, getnext, papers
+from nextplace.evaluation.protocols import anytime, geolife, getnext, papers
 from nextplace.evaluation.split import Split
 from nextplace.models.contract import Settings
 
@@ -16,13 +16,16 @@ class Protocol(NamedTuple):
     settings_type: type[Settings] = Settings
     ask: Callable[[Split, Any], Split] | None = None  # puts other questions to the rows that were cut off
     per_user: bool = False  # its cases reach back into the early part of a log
+    labelled: bool = False  # it follows the log's own split column
+    origin: str = ""  # where its log is known to come from, so that no other source can overlap it
     unsampled: Mapping[str, Any] = {}  # the settings under which it ranks all places
 
 
 PROTOCOLS = {
     "chronological": Protocol(),
     "anytime": Protocol(settings_type=anytime.AnytimeRules, ask=anytime.next_places),
-    "getnext": Protocol(getnext.split),
+    "getnext": Protocol(getnext.split, labelled=True),
+    "geolife": Protocol(geolife.split, labelled=True, origin="geolife"),
     "mactp": Protocol(papers.mactp, papers.MactpRules, per_user=True),
     "eagru": Protocol(papers.eagru, papers.EagruRules, per_user=True, unsampled={"unvisited": 0}),
 }

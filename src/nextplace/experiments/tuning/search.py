@@ -8,10 +8,11 @@ from typing import Any
 
 from nextplace.data.digest import log_digest
 from nextplace.errors import NextplaceError, require, spelled
-from nextplace.evaluation.backtest import Run, perform
+from nextplace.evaluation.backtest import perform
 from nextplace.evaluation.grading import Outcome
 from nextplace.evaluation.preparation import PROTOCOL, make_split, route
 from nextplace.evaluation.pretraining import precaution
+from nextplace.evaluation.runs import Run
 from nextplace.evaluation.split import Split
 from nextplace.experiments.tuning.space import propose, search_space
 from nextplace.experiments.tuning.study import Study, Trial, resume_study, save_study

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pyarrow as pa
 
+from nextplace.data.checkins import LABELS
 from nextplace.readers import layouts, values
 from nextplace.readers.columns.parser import ColumnParser
 from nextplace.readers.columns.place_hints import check_no_place_column
@@ -55,7 +56,7 @@ def read_columns(table: RawTable, options: ReadOptions, later: bool) -> tuple[Co
         "kind": np.where(nameless, np.int8(kind), np.int8(VISIT)),
         "row": table.row_numbers,
     }
-    rows |= {role: parser.text(role) for role in ("category", "name", "session", "split") if role in parser}
+    rows |= {role: parser.text(role) for role in ("category", "name", *LABELS) if role in parser}
     if "accuracy" in parser and nameless.any():
         rows["accuracy"] = values.numbers(parser["accuracy"])[0]
     guessed = normalised(parser.audit.columns.get("name", "")) == "name" and "name" not in options.columns
