@@ -4,7 +4,7 @@ PYTEST := pytest -q -n 2 -r fEs --no-fold-skipped
 
 .PHONY: demo test test-lowest lint
 
-demo: .venv/installed
+demo: .venv/installed-for-demo
 	$(BIN)/nextplace demo
 
 test: .venv/installed
@@ -17,6 +17,11 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+.venv/installed-for-demo: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[report,serve]"
+	touch $@
 
 .venv/installed: pyproject.toml .ci/constraints.txt
 	$(PYTHON) -m venv .venv

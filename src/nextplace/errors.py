@@ -6,6 +6,11 @@ from types import ModuleType
 
 in_command = ContextVar("in_command", default=False)
 
+_ADVICE = {
+    "neural": "\nOn Linux with no GPU, save several GB by first running: "
+    "pip install torch --index-url https://download.pytorch.org/whl/cpu"
+}
+
 
 class NextplaceError(ValueError):
     """A mistake in the input or the request. The message names the cause and the cure.
@@ -30,6 +35,5 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise NextplaceError(
-            f'This needs {error.name}. In the nextplace checkout, run: pip install ".[{extra}]"'
-        ) from error
+        cure = f'In the nextplace checkout, run: pip install ".[{extra}]"'
+        raise NextplaceError(f"This needs {error.name}. {cure}{_ADVICE.get(extra, '')}") from error

@@ -18,10 +18,9 @@ def models(
     as_json: AsJson = False,
 ) -> None:
     """List the models: their sources, what they use and their settings."""
-    from nextplace.models import MODELS
-    from nextplace.models.description import describe
+    from nextplace.models.description import describe, describe_all
 
-    described = {name: describe(name) for name in names or MODELS}
+    described = {name: describe(name) for name in names} if names else describe_all()
     if as_json:
         print(json.dumps(described, indent=2))
         return
@@ -37,11 +36,15 @@ def models(
                     print(
                         fill(setting["description"], WIDTH, initial_indent=" " * 8, subsequent_indent=" " * 8)
                     )
+        elif "unavailable" in model:
+            print("  not installed: see below")
         else:
             print(_wrapped("settings: " + " ".join(defaults.values())))
         print()
     if not names:
         print("`nextplace models NAME` says what each setting does. Change one with --set KEY=VALUE.")
+    for cure in {model["unavailable"] for model in described.values() if "unavailable" in model}:
+        print(f"\nSome models are not installed. {cure}")
 
 
 def _wrapped(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from nextplace.cli.options import Device, Ray, ReadFlags, Seed, Settings, pairs, with_reading
-from nextplace.errors import NextplaceError
+from nextplace.errors import NextplaceError, require
 
 
 @with_reading
@@ -43,13 +43,12 @@ def reproduce(
     from nextplace import on_ray
     from nextplace.experiments.papers.plans import plan_for
     from nextplace.experiments.papers.reproduce import reproduce as run
-    from nextplace.models.neural.hardware import choose_device
     from nextplace.util.progress import notice
     from nextplace.util.writing import replacing
 
     folder = output or Path(f"reproduce-{plan_for(paper).model}")
     if ray is None:  # A cluster may have devices that this machine lacks.
-        choose_device(device)
+        require("nextplace.models.neural.hardware", "neural").choose_device(device)
     names = [_stem(file) for file in files]
     if len(set(names)) < len(names):
         raise NextplaceError("Each FILE is a data set, known by its name, and two have the same. Rename one.")

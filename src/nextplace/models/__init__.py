@@ -1,10 +1,9 @@
 """The registry of models. Each is imported only when asked for, since most need PyTorch."""
 
 from collections.abc import Mapping
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from nextplace.errors import NextplaceError
+from nextplace.errors import NextplaceError, require
 
 if TYPE_CHECKING:
     from nextplace.models.contract import Model
@@ -55,7 +54,7 @@ def model_type(name: str) -> "type[Model[Any]]":
     if name not in MODELS:
         raise NextplaceError(f"There is no model {name!r}. Choose from: {', '.join(MODELS)}.")
     entry = MODELS[name]
-    found: type[Model[Any]] = getattr(import_module(f"{__name__}.{entry.module}"), entry.class_name)
+    found: type[Model[Any]] = getattr(require(f"{__name__}.{entry.module}", "neural"), entry.class_name)
     return found
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from nextplace.errors import NextplaceError
 from nextplace.models import MODELS, model_type
 
 
@@ -17,3 +18,19 @@ def describe(name: str) -> dict[str, Any]:
         for key, field in kind.model_fields.items()
     }
     return {"source": MODELS[name].source, "uses": MODELS[name].uses, "settings": settings}
+
+
+def describe_all() -> dict[str, dict[str, Any]]:
+    """Every model. One that needs an extra has no settings, and says how to install it in `unavailable`."""
+    described: dict[str, dict[str, Any]] = {}
+    for name, entry in MODELS.items():
+        try:
+            described[name] = describe(name)
+        except NextplaceError as error:
+            described[name] = {
+                "source": entry.source,
+                "uses": entry.uses,
+                "settings": {},
+                "unavailable": str(error),
+            }
+    return described

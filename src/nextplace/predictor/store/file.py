@@ -120,7 +120,7 @@ class ModelFile:
         try:
             fitted = snapshot.unpack(packed, lineage)
         except NextplaceError as error:
-            raise StoreError(f"This release cannot open {self.path}. {error}") from error
+            raise StoreError(f"Cannot open {self.path}. {error}") from error
         return fitted.with_batch(journal.decode(entries)) if entries else fitted
 
     def verified(self) -> tuple[bytes, list[bytes]]:
