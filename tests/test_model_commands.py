@@ -11,7 +11,7 @@ from saved import COMMAND, EARLY, LATE, LOG, csv, held, run, saved
 
 import nextplace
 from nextplace import NextplaceError
-from nextplace.cli.predict import FORMATS
+from nextplace.cli.delivery import FORMATS
 from nextplace.util.tables import aligned
 
 

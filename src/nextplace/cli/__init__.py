@@ -12,6 +12,7 @@ from nextplace.cli.demo import demo
 from nextplace.cli.download import download
 from nextplace.cli.evaluate import evaluate
 from nextplace.cli.fit import fit
+from nextplace.cli.forecast import audience, footfall, when
 from nextplace.cli.inspect import inspect
 from nextplace.cli.models import models
 from nextplace.cli.predict import predict
@@ -25,7 +26,7 @@ from nextplace.cli.update import update
 from nextplace.errors import NextplaceError, in_command
 
 app = typer.Typer(
-    help="Predict where a person goes next from a log of visits.",
+    help="Predict where people go next, when, and how many will come, from a log of visits.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -37,6 +38,9 @@ COMMANDS: list[Callable[..., None]] = [
     inspect,
     fit,
     predict,
+    when,
+    audience,
+    footfall,
     score,
     update,
     remove,

@@ -3,8 +3,8 @@
 from importlib.util import find_spec
 from pathlib import Path
 
+from nextplace.cli.delivery import FORMATS
 from nextplace.cli.options import Seed
-from nextplace.cli.predict import FORMATS
 from nextplace.errors import NextplaceError
 
 REPORT, MODEL = Path("nextplace-demo.html"), Path("nextplace-demo.model")

@@ -27,13 +27,15 @@ class Outages(NamedTuple):
     def clear_until(self, times: Ints, end: int) -> Ints:
         """How far the record runs on unbroken from each time: to the next outage, or else to `end`."""
         following = np.append(self.start, end)[np.searchsorted(self.stop, times, "right")]
-        return np.maximum(np.minimum(following, end), times)
+        until: Ints = np.maximum(np.minimum(following, end), times)
+        return until
 
     def seconds_before(self, times: Ints) -> Ints:
         """How much time had been lost to outages by each time."""
         ended = np.searchsorted(self.stop, times, "right")
         lost = np.append(0, np.cumsum(self.stop - self.start))[ended]
-        return lost + (times - np.append(self.start, NEVER)[ended]).clip(0)
+        seconds: Ints = lost + (times - np.append(self.start, NEVER)[ended]).clip(0)
+        return seconds
 
 
 def find_outages(timeline: Ints, user: Ints) -> Outages:

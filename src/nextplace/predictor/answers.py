@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nextplace.data.checkins import Checkins
-from nextplace.errors import NextplaceError
-from nextplace.predictor.asking import about_history, about_users
+from nextplace.models import forecaster
+from nextplace.predictor.asking import about
 from nextplace.predictor.filters import NO_CHECKINS, PlaceFilter
 from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.options import PredictOptions, listed
 from nextplace.predictor.place_lookup import PlaceLookup
 from nextplace.util.arrays import UNKNOWN, Arrays, Ints, Texts
 
-_BATCH_ROWS, _BATCH_USERS = 1 << 18, 1 << 13
+BATCH_ROWS, _BATCH_USERS = 1 << 18, 1 << 13
 
 
 class Predictions(NamedTuple):
@@ -26,26 +27,27 @@ class Predictions(NamedTuple):
     empty: list[tuple[str, str]]  # the users who got no place, and why
 
 
+class AnswerTable(NamedTuple):
+    """An answer about places, or a part of one."""
+
+    columns: Arrays  # with ids as text
+    notices: list[str]
+
+
 def answer(
     fitted: Fitted, options: PredictOptions, users: Texts | None = None, history: Checkins | None = None
 ) -> Predictions:
     """Predictions for some users, for a raw history, or with neither for a stranger."""
-    notices: list[str] = []
-    if history is None:
-        asked = about_users(fitted, np.array([None]) if users is None else users, options)
-    elif users is not None and len(users) != 1:
-        raise NextplaceError("A history goes with one user, or with none.")
-    else:
-        asked = about_history(fitted, history, None if users is None else users[0], options)
-
+    if options.horizon:
+        forecaster(fitted.model, fitted.name)
+    asked, notices = about(fitted, options, users, history), list[str]()
     queries, hidden = asked.queries, [] if asked.pseudo_place is None else [asked.pseudo_place]
     passing = PlaceFilter.of(fitted, options, hidden, notices)
     ranking = passing.rank(fitted, queries, options.k)
     if not queries.size:
-        notices.append(f"The list is empty: {'no user was named' if len(fitted.log) else NO_CHECKINS}.")
+        notices.append(why_nobody(fitted))
     empty = np.flatnonzero(ranking.place[:, 0] == UNKNOWN)
     causes = passing.why_empty(fitted, queries.take(empty)) if len(empty) else []
-    unknown = [user for user in asked.users[queries.user == UNKNOWN] if user is not None and history is None]
 
     query, rank = np.nonzero(ranking.place != UNKNOWN)
     places = PlaceLookup(fitted, asked.foreign)
@@ -61,8 +63,17 @@ def answer(
         reasons = fitted.model.explain(fitted.log, queries, ranking, places) if len(query) else []
         columns["reason"] = np.array([reasons[q][r] for q, r in zip(query, rank, strict=True)], object)
     return Predictions(
-        columns, query, notices, queries.size, unknown, list(zip(asked.users[empty], causes, strict=True))
+        columns,
+        query,
+        notices,
+        queries.size,
+        asked.unknown,
+        list(zip(asked.users[empty], causes, strict=True)),
     )
+
+
+def why_nobody(fitted: Fitted) -> str:
+    return f"The list is empty: {'no user was named' if len(fitted.log) else NO_CHECKINS}."
 
 
 def notices_of(parts: Sequence[Predictions]) -> list[str]:
@@ -83,14 +94,17 @@ def notices_of(parts: Sequence[Predictions]) -> list[str]:
 
 def batches(users: int, k: int) -> list[slice]:
     """Parts of a list of users whose answers are of bounded size. There is always one."""
-    size = min(_BATCH_USERS, _BATCH_ROWS // k)
+    size = min(_BATCH_USERS, BATCH_ROWS // k)
     return [slice(start, start + size) for start in range(0, max(users, 1), size)]
 
 
 def records(columns: Arrays) -> list[dict[str, Any]]:
     """Columns as rows that JSON can hold."""
-    lists = [
-        (np.where(np.isnan(each), np.array(None), each) if each.dtype.kind == "f" else each).tolist()
-        for each in columns.values()
-    ]
+    lists = [_plain(each).tolist() for each in columns.values()]
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+
+
+def _plain(values: NDArray[Any]) -> NDArray[Any]:
+    if values.dtype.kind == "M":
+        return np.where(np.isnat(values), np.array(None), np.datetime_as_string(values, "s"))
+    return np.where(np.isnan(values), np.array(None), values) if values.dtype.kind == "f" else values

@@ -22,12 +22,25 @@ class NamedQueries(NamedTuple):
     queries: Queries
     foreign: Places | None  # a raw history's places that the log lacks, in the order of their codes
     pseudo_place: int | None  # the code, after all of those, of a `here` that is at no known place
+    unknown: list[str]  # users who were named and are not in the log
+
+
+def about(
+    fitted: Fitted, options: PredictOptions, users: Texts | None, history: Checkins | None
+) -> NamedQueries:
+    """Queries for some users, for a raw history, or with neither for a stranger."""
+    if history is None:
+        return about_users(fitted, np.array([None]) if users is None else users, options)
+    if users is not None and len(users) != 1:
+        raise NextplaceError("A history goes with one user, or with none.")
+    return about_history(fitted, history, None if users is None else users[0], options)
 
 
 def about_users(fitted: Fitted, users: Texts, options: PredictOptions) -> NamedQueries:
     log = fitted.log
     codes = log.users.find(users)
-    return _named(fitted, users, lambda at, now: log.ask(codes, at, now), options)
+    asked = _named(fitted, users, lambda at, now: log.ask(codes, at, now), options)
+    return asked._replace(unknown=[user for user in users[codes == UNKNOWN] if user is not None])
 
 
 def about_history(
@@ -80,7 +93,8 @@ def _named(
             f"{option('at')} is before {option('as_of')}{'' if user is None else f' for {user!r}'}: the next "
             f"visit cannot come before the question. Give a later {option('at')}, or no {option('as_of')}."
         )
-    return NamedQueries(users, queries, foreign, None if here is None else pseudo_place)
+    queries = queries._replace(horizon=options.horizon)
+    return NamedQueries(users, queries, foreign, None if here is None else pseudo_place, [])
 
 
 def _visits(log: Log, history: Checkins, order: Ints) -> tuple[Visits, Places]:

@@ -1,21 +1,16 @@
 """`expire` and its options, checked once for the library, the command and the service."""
 
-import re
 import time
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
 
 from nextplace.data.places import ALWAYS
 from nextplace.errors import NextplaceError
-from nextplace.predictor.options import option, wall_clock
+from nextplace.predictor.options import option, seconds_in, wall_clock
 from nextplace.predictor.question_times import GivenTimes
 from nextplace.predictor.removals import Removed
 from nextplace.predictor.store import WorkingCopy
-
-_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_WORDS = {"second": "s", "minute": "min", "hour": "h", "day": "d", "week": "w"}
 
 
 def expire(working: WorkingCopy, before: Any, older_than: Any) -> Removed:
@@ -36,20 +31,6 @@ def _cutoff(before: Any, older_than: Any) -> tuple[int, bool]:
     if (before is None) == (older_than is None):
         raise NextplaceError(f"Give one of {option('before')} and {option('older_than')}.")
     if before is None:
-        return int(max(time.time() - seconds_in(older_than, "older_than"), ALWAYS)), False
+        return int(max(time.time() - seconds_in(older_than, "older_than", "400d"), ALWAYS)), False
     (seconds,), (local,) = GivenTimes.of(before, wall_clock())
     return int(seconds), bool(local)
-
-
-def seconds_in(span: Any, name: str) -> float:
-    """A bare number has no unit, and `m` could mean minutes or months, so both are refused."""
-    if isinstance(span, timedelta) and span > timedelta():
-        return span.total_seconds()
-    if found := re.fullmatch(r"(\d+(?:\.\d+)?) ?([a-z]+)", str(span).strip().lower()):
-        unit = _WORDS.get(found[2].removesuffix("s"), found[2])
-        if unit in _SECONDS and float(found[1]) > 0:
-            return float(found[1]) * _SECONDS[unit]
-    raise NextplaceError(
-        f"{option(name)} takes a length of time above 0, in s, min, h, d or w, such as 400d, "
-        f"not {str(span)[:80]!r}."
-    )

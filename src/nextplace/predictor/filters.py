@@ -40,9 +40,9 @@ class PlaceFilter:
         """The options in the log's codes. `hidden` places are left out like those of `exclude`."""
         log, passing, facts = fitted.log, dict[str, Ints](), []
         if options.among is not None:
-            passing["among"] = _codes(log, options.among, "among", notices)
+            passing["among"] = place_codes(log, options.among, "among", notices)
         if options.category is not None:
-            passing["category"] = _of_categories(fitted, options.category, notices)
+            passing["category"] = of_categories(fitted, options.category, notices)
             facts.append(CATEGORY)
         if options.circle is not None:
             passing["near"] = places_within(fitted, *options.circle, "near")
@@ -50,7 +50,7 @@ class PlaceFilter:
         closed = log.catalogue.closed_codes
         excluded: Ints = np.append(closed, np.array(hidden, np.int32))
         if options.exclude is not None:
-            excluded = np.append(excluded, _codes(log, options.exclude, "exclude", notices))
+            excluded = np.append(excluded, place_codes(log, options.exclude, "exclude", notices))
         if not passing:
             return cls(options.new_only, None, None, excluded)
 
@@ -183,14 +183,14 @@ def places_within(fitted: Fitted, lat: float, lon: float, radius_km: float, name
     return band[haversine_km(lat, lon, places.lat[band], places.lon[band]) <= radius_km]
 
 
-def _codes(log: Log, ids: Texts, name: str, notices: list[str]) -> Ints:
+def place_codes(log: Log, ids: Texts, name: str, notices: list[str]) -> Ints:
     codes = log.catalogue.ids.find(ids)
     if UNKNOWN in codes:
         notices.append(f"{option(name)}: passed over {listed(ids[codes == UNKNOWN])}, not in the model.")
     return np.unique(codes[codes != UNKNOWN])
 
 
-def _of_categories(fitted: Fitted, wanted: Texts, notices: list[str]) -> Ints:
+def of_categories(fitted: Fitted, wanted: Texts, notices: list[str]) -> Ints:
     if not fitted.facts[CATEGORY]:
         raise NextplaceError(f"{option('category')} needs categories, and this model's places have none.")
     places, folded = fitted.log.places, {each.casefold(): each for each in wanted}

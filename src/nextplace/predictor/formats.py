@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from nextplace.predictor.answers import records
 
@@ -18,17 +19,18 @@ def feature(record: dict[str, Any]) -> dict[str, Any]:
     return {"type": "Feature", "geometry": geometry, "properties": properties}
 
 
+def _values(name: str, column: "pd.Series[Any]") -> NDArray[Any]:
+    if name in ("user", "place") and column.dtype.kind in "iu":  # JSON's readers round large integers
+        return column.to_numpy().astype(str)
+    return column.to_numpy() if column.dtype.kind == "M" else np.where(column.isna(), np.array(None), column)
+
+
 def json_chunks(tables: Iterable[pd.DataFrame], geojson: bool = False) -> Iterator[bytes]:
     """An array of rows or a feature collection, one row to a line."""
     yield b'{"type": "FeatureCollection", "features": [' if geojson else b"["
     separator = "\n"
     for table in tables:
-        columns = {
-            str(name): np.where(column.isna(), np.array(None), column) for name, column in table.items()
-        }
-        for kind in ("user", "place"):  # JSON's readers round large integers
-            if table[kind].dtype.kind in "iu":
-                columns[kind] = table[kind].to_numpy().astype(str)
+        columns = {str(name): _values(str(name), column) for name, column in table.items()}
         if rows := [json.dumps(feature(row) if geojson else row) for row in records(columns)]:
             yield (separator + ",\n".join(rows)).encode()
             separator = ",\n"

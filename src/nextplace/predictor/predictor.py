@@ -1,7 +1,8 @@
-"""The library's face: fit, predict, score, update, remove, save and load."""
+"""The library's face: fit, predict, forecast, score, update, remove, save and load."""
 
 import os
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,21 +10,19 @@ import numpy as np
 import pandas as pd
 
 from nextplace.data.checkins import Checkins
-from nextplace.data.ids import id_type
-from nextplace.errors import NextplaceError
 from nextplace.log import Log
 from nextplace.models.contract import Model
-from nextplace.predictor import expiry, scoring, store
-from nextplace.predictor.answers import Predictions, answer, batches, notices_of
+from nextplace.predictor import batching, expiry, scoring, store
+from nextplace.predictor.answers import answer
+from nextplace.predictor.audiences import DEFAULT_N, AudienceOptions, audience
 from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.fitting import fit_replica
-from nextplace.predictor.options import DEFAULT_K, PredictOptions, as_ids
-from nextplace.predictor.question_table import TIME_COLUMNS, as_table, questions_in
+from nextplace.predictor.footfalls import FootfallOptions, footfall
+from nextplace.predictor.options import DEFAULT_K, PredictOptions
 from nextplace.predictor.removals import Removed, without_unused
+from nextplace.predictor.waits import when
 from nextplace.readers import as_id, read
-from nextplace.util.arrays import Ints, Texts
-from nextplace.util.jobs import Failure, map_jobs
-from nextplace.util.progress import notice, progress
+from nextplace.util.progress import notice
 
 StrPath = str | os.PathLike[str]
 Position = tuple[float, float] | str
@@ -85,6 +84,7 @@ class Predictor:
         k: int = DEFAULT_K,
         *,
         as_of: Any = None,
+        horizon: Any = None,
         history: Any = None,
         here: Position | None = None,
         new_only: bool = False,
@@ -104,6 +104,8 @@ class Predictor:
             k: How many places to list, up to 1,000.
             as_of: When the question is asked, written like `at`. Only earlier check-ins are seen. By default
                 it is asked at the log's end, and sees them all.
+            horizon: A span from "1h" to "30d", or a `timedelta`. The probability is then that of at least one
+                visit within it, from `as_of` on. It cannot go with `at`.
             history: Check-ins to predict from, as `read` takes them. They are not stored.
             here: A latitude and longitude. Answer as if the user had checked in there at `as_of`.
             new_only: Leave out the places that the user has visited.
@@ -129,18 +131,9 @@ class Predictor:
             [0, 0, 1, 1]
         """
         options = PredictOptions.parse(
-            at, k, as_of, here, new_only, near, radius_km, among, category, exclude, explain
+            at, k, as_of, here, new_only, near, radius_km, among, category, exclude, explain, horizon
         )
-        if (table := as_table(user)) is not None:
-            if history is not None:
-                raise NextplaceError("A table of questions is about stored users, so it takes no history=.")
-            return self._predict_rows(table, options)
-        with self._replica.lock:
-            visits = None if history is None else self.fitted.read(history, one_person=True)
-            found = answer(self.fitted, options, None if user is None else as_ids(user), visits)
-            if user is None and visits is not None and "user" in visits.integer_ids:
-                found.columns["user"] = found.columns["user"].astype(id_type(found.columns["user"]))
-            return self._table(found, set())
+        return batching.for_some(self._replica, answer, options, user, history)
 
     def predict_all(
         self,
@@ -148,6 +141,7 @@ class Predictor:
         k: int = DEFAULT_K,
         *,
         as_of: Any = None,
+        horizon: Any = None,
         here: Position | None = None,
         new_only: bool = False,
         near: Position | None = None,
@@ -160,7 +154,8 @@ class Predictor:
         """Predictions for every user who has check-ins.
 
         Args:
-            at, k, as_of, here, new_only, near, radius_km, among, category, exclude, explain: As in `predict`.
+            at, k, as_of, horizon, here: As in `predict`.
+            new_only, near, radius_km, among, category, exclude, explain: Likewise.
 
         Returns:
             The table of `predict`, in the order of the users' ids.
@@ -175,6 +170,7 @@ class Predictor:
             at,
             k,
             as_of=as_of,
+            horizon=horizon,
             here=here,
             new_only=new_only,
             near=near,
@@ -192,6 +188,7 @@ class Predictor:
         k: int = DEFAULT_K,
         *,
         as_of: Any = None,
+        horizon: Any = None,
         here: Position | None = None,
         new_only: bool = False,
         near: Position | None = None,
@@ -204,7 +201,8 @@ class Predictor:
         """The rows of `predict_all` in parts, so that memory stays bounded.
 
         Args:
-            at, k, as_of, here, new_only, near, radius_km, among, category, exclude, explain: As in `predict`.
+            at, k, as_of, horizon, here: As in `predict`.
+            new_only, near, radius_km, among, category, exclude, explain: Likewise.
 
         Returns:
             Tables with the same columns, each computed when it is asked for.
@@ -216,47 +214,141 @@ class Predictor:
             15
         """
         options = PredictOptions.parse(
-            at, k, as_of, here, new_only, near, radius_km, among, category, exclude, explain
+            at, k, as_of, here, new_only, near, radius_km, among, category, exclude, explain, horizon
         )
-        with self._replica.lock:
-            users = self.fitted.active_users()
-            users = users[np.argsort(self.fitted.typed("user", users))]
-        return (table for table, _ in self._in_batches(users, options))
+        return batching.for_everyone(self._replica, answer, options)
 
-    def _predict_rows(self, table: pd.DataFrame, options: PredictOptions) -> pd.DataFrame:
-        parts = list(self._in_batches(*questions_in(table, options)))
-        found = pd.concat([part for part, _ in parts], ignore_index=True)
-        row = np.concatenate([rows for _, rows in parts])
-        if found["user"].dtype == object:  # an unknown user's id may have kept only some parts as text
-            found["user"] = found["user"].map(str)
-        for name in filter(table.__contains__, reversed(TIME_COLUMNS)):
-            found.insert(1, name, table[name].iloc[row].reset_index(drop=True))
-        found.insert(0, "row", row)
-        return found
+    def when(self, user: Any = None, *, as_of: Any = None, history: Any = None) -> pd.DataFrame:
+        """When each user's next check-in comes.
 
-    def _in_batches(self, users: Texts, options: PredictOptions) -> Iterator[tuple[pd.DataFrame, Ints]]:
-        """Tables, and for each of their rows the position in `users` that it answers."""
-        parts, said = batches(len(users), options.k), set[str]()
-        with self._replica.lock:
-            results = map_jobs(_answer, (self._replica, options, users), parts)
-        with progress("Predicting", len(parts)) as advance:
-            for part in parts:
-                with self._replica.lock:
-                    found = next(results)
-                    if isinstance(found, Failure):
-                        raise found.error
-                    table = self._table(found, said)
-                yield table, part.start + found.query
-                advance(1)
+        Args:
+            user: An id, a list of ids, or a table with the column `user` and optionally `as_of`. With neither
+                `user` nor `history`, it is everyone who has checked in.
+            as_of, history: As in `predict`.
 
-    def _table(self, found: Predictions, said: set[str]) -> pd.DataFrame:
-        for text in notices_of([found]):
-            if text not in said:
-                notice(text)
-                said.add(text)
-        ids = {kind: found.columns[kind] for kind in ("user", "place")}
-        typed = {kind: self.fitted.typed(kind, each) for kind, each in ids.items() if each.dtype == object}
-        return pd.DataFrame(found.columns | typed, copy=False)
+        Returns:
+            `user`; `median`, `low` and `high`, the times by which a check-in has a chance of 50%, 10% and
+            90%, missing if it never has; its chance `within_hour`, `within_day` and `within_week`; and the
+            `utc_offset_minutes` of the user's clock, which the times are on.
+
+        Example:
+            >>> import nextplace
+            >>> predictor = nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), "fading")
+            >>> predictor.when("u1").loc[0, ["median", "within_day"]]
+            median    2024-...
+            within_day    0...
+        """
+        options = PredictOptions.parse(as_of=as_of)
+        if user is None and history is None:
+            parts = batching.for_everyone(self._replica, partial(when, seen_only=True), options)
+            return pd.concat(parts, ignore_index=True)
+        return batching.for_some(self._replica, when, options, user, history)
+
+    def audience(
+        self,
+        place: Any = None,
+        *,
+        horizon: Any,
+        n: int = DEFAULT_N,
+        category: Any = None,
+        near: Position | None = None,
+        radius_km: float | None = None,
+        new_only: bool = False,
+        as_of: Any = None,
+    ) -> pd.DataFrame:
+        """The `n` people likeliest to visit a place, a category or an area within the horizon.
+
+        Args:
+            place: An id or a list of ids.
+            horizon: A span from "1h" to "30d", or a `timedelta`.
+            n: How many people to list.
+            category, near, radius_km: As in `predict`. A place must pass all that are given.
+            new_only: List only people who have never been to any of the places.
+            as_of: When the window starts, by default at the log's end. Only earlier check-ins are seen. With
+                no zone it is read on the places' clock.
+
+        Returns:
+            `user`, `rank`, and the `probability` of at least one visit to any of the places.
+
+        Example:
+            >>> import nextplace
+            >>> predictor = nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), "fading")
+            >>> predictor.audience("p3", horizon="7d", n=2)
+              user  rank  probability
+            0   u...     1     0...
+            1   u...     2     0...
+        """
+        options = AudienceOptions.parse(place, category, near, radius_km, horizon, n, new_only, as_of)
+        (table,) = batching.in_parts(self._replica, lambda fitted: [audience(fitted, options)])
+        return table
+
+    def footfall(
+        self,
+        horizon: Any,
+        every: Any = None,
+        *,
+        place: Any = None,
+        category: Any = None,
+        near: Position | None = None,
+        radius_km: float | None = None,
+        by: str = "place",
+        as_of: Any = None,
+    ) -> pd.DataFrame:
+        """The visits expected at each place or category in each coming period, those of newcomers included.
+
+        Args:
+            horizon: A span from "1h" to "30d", or a `timedelta`.
+            every: The length of a period: whole days, or whole hours that divide a day. By default "1d" if
+                the horizon is whole days, and else "1h". Periods keep to the local clock, so the first day
+                starts at the next midnight.
+            place, category, near, radius_km, as_of: As in `audience`. By default, every open place.
+            by: "place" or "category".
+
+        Returns:
+            `place` or `category`; the period's `start`; the expected `visits`; `low` and `high`, the 80%
+            interval; the `utc_offset_minutes` of the clock that `start` is on; and the place's facts.
+
+        Example:
+            >>> import nextplace
+            >>> predictor = nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), "fading")
+            >>> predictor.footfall("2d", place="p3")[["place", "start", "visits", "low", "high"]]
+              place  start  visits  low  high
+            0    p3  2024-...
+            1    p3  2024-...
+        """
+        parts = self.footfall_batches(
+            horizon, every, place=place, category=category, near=near, radius_km=radius_km, by=by, as_of=as_of
+        )
+        return pd.concat(parts, ignore_index=True)
+
+    def footfall_batches(
+        self,
+        horizon: Any,
+        every: Any = None,
+        *,
+        place: Any = None,
+        category: Any = None,
+        near: Position | None = None,
+        radius_km: float | None = None,
+        by: str = "place",
+        as_of: Any = None,
+    ) -> Iterator[pd.DataFrame]:
+        """The rows of `footfall` in parts, so that memory stays bounded.
+
+        Args:
+            horizon, every, place, category, near, radius_km, by, as_of: As in `footfall`.
+
+        Returns:
+            Tables with the same columns, each computed when it is asked for.
+
+        Example:
+            >>> import nextplace
+            >>> predictor = nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), "fading")
+            >>> sum(len(part) for part in predictor.footfall_batches("1d", "1h", place="p3"))
+            24
+        """
+        options = FootfallOptions.parse(horizon, every, place, category, near, radius_km, by, as_of)
+        return batching.in_parts(self._replica, lambda fitted: footfall(fitted, options))
 
     def score(self, source: Any, **reading: Any) -> scoring.Score:
         """How well the model predicted check-ins that it has not taken in, beside the counting models.
@@ -391,11 +483,6 @@ class Predictor:
             self._replica.save(Path(path).expanduser().resolve())
             if self.fitted.salt != salt:
                 notice(f"{path} was fitted anew after it was loaded. The new model stays, with your changes.")
-
-
-def _answer(asked: tuple[store.Replica, PredictOptions, Texts], part: slice) -> Predictions:
-    replica, options, users = asked
-    return answer(replica.fitted, options.take(part), users[part])
 
 
 def fit(

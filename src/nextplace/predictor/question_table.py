@@ -42,6 +42,8 @@ def questions_in(table: pd.DataFrame, options: PredictOptions) -> tuple[Texts, P
     users = as_ids(table["user"].astype(object).where(table["user"].notna(), ""))
     if len(missing := np.flatnonzero(users == "")):
         raise NextplaceError(f"Row {missing[0]} of the table has no user. Drop such rows.")
+    if "horizon" in table:
+        raise NextplaceError("A table has one horizon for all its rows. Drop the column, and give horizon=.")
     if "time" in table and not any(name in table for name in TIME_COLUMNS):
         notice(
             "The table's column 'time' is not used. Name it 'at' or 'as_of', or pass the table as history=."

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nextplace.errors import NextplaceError
 from nextplace.log import NO_TIME, Queries, Visits
-from nextplace.log.stamps import ROW_MASK
+from nextplace.log.stamps import ROW_MASK, stamps
 from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.given_dates import given_time, given_times
 from nextplace.readers import as_id, zone_named, zones_at
@@ -86,6 +86,22 @@ def ask_when(
     # Two readings of one clock are in order whatever its offset.
     too_early = np.where(at.local & as_of.local, at.seconds < as_of.seconds, target < now)
     return queries, too_early & (target != NO_TIME)
+
+
+def instant_at(fitted: Fitted, time: GivenTimes, places: Ints) -> int:
+    """One time in UTC. A reading is on the clock of the check-in before it at these places, else at any."""
+    log, instant = fitted.log, int(time.seconds[0])
+    if not time.local[0] or not len(log):
+        return instant
+    for _ in range(2):  # which check-ins are earlier depends on the offset
+        as_of = stamps(instant)
+        latest = log.timeline[0][(np.searchsorted(log.timeline[0], as_of) - 1).clip(0)]
+        if (earlier := log.by_place.count_before(places, as_of.repeat(len(places)))).any():
+            pool, start, _ = log.by_place.lists
+            latest = pool[(start[places] + earlier - 1)[earlier > 0]].max()
+        visit = log.visits(np.array([latest & ROW_MASK]))
+        instant = int(time.seconds[0]) - 60 * _offsets_after(fitted, visit, np.array([0]), time.seconds)[0]
+    return instant
 
 
 def _offsets(fitted: Fitted, queries: Queries, times: GivenTimes) -> Ints:

@@ -21,7 +21,7 @@ from starlette.requests import ClientDisconnect
 
 from nextplace import __version__
 from nextplace.errors import NextplaceError
-from nextplace.predictor.answers import Predictions, records
+from nextplace.predictor.answers import records
 from nextplace.predictor.formats import feature
 from nextplace.predictor.options import PredictOptions
 from nextplace.predictor.store import StoreError, UnknownUserError
@@ -43,7 +43,8 @@ from nextplace.server.schemas import (
     RemovalBody,
     RemovedCounts,
 )
-from nextplace.server.service import Service
+from nextplace.server.service import Reply, Service
+from nextplace.util.arrays import Arrays
 
 _STATIC = Path(__file__).with_name("static")
 _HEALTH_WAIT_SECONDS = 0.5
@@ -88,7 +89,7 @@ def create_app(model: Path, token: str | None = None) -> FastAPI:
     service.warm_up()
     app = FastAPIOffline(
         title="nextplace",
-        summary="Predict where a person goes next. The map is at /.",
+        summary="Predict where people go next, when, and how many will come. The map is at /.",
         version=__version__,
         lifespan=lifespan,
         redoc_url=None,
@@ -102,32 +103,48 @@ def create_app(model: Path, token: str | None = None) -> FastAPI:
     app.router.route_class = OffloadingRoute
     app.add_middleware(Guard, token=token)
     app.add_middleware(Measuring, metrics=metrics)
+    _add_questions(app, service)
     _add_api(app, service, metrics)
     _add_map(app, service)
     return app
 
 
-def _add_api(app: FastAPI, service: Service, metrics: Metrics) -> None:
+def _add_questions(app: FastAPI, service: Service) -> None:
     @app.post("/predict", response_model=Answer | list[Answer])
     async def predict(body: Annotated[PredictBody, Body()]) -> Response:
         """The likeliest next places. An array of questions gets an array of answers."""
         _check_size([body] if isinstance(body, PredictRequest) else body)
         if isinstance(body, PredictRequest):
-            return Response(await answer(body), media_type="application/json")
+            return _json(await answer(body))
         answers = []
         for number, question in enumerate(body):  # one at a time, so that other clients get their turns
             try:
                 answers.append(await answer(question))
             except NextplaceError as error:
                 raise type(error)(f"[{number}]: {error}") from error
-        return Response(f"[{','.join(answers)}]", media_type="application/json")
+        return _json(f"[{','.join(answers)}]")
 
     async def answer(question: PredictRequest) -> str:
-        parts, notices = await service.predict(question)
-        if question.people * question.k <= _SMALL_ANSWER_ROWS:
-            return _as_json(parts, notices, question.format == "geojson")
-        return await run_in_threadpool(_as_json, parts, notices, question.format == "geojson")
+        return await _encoded(await service.predict(question), question.format == "geojson")
 
+    @app.post("/when", response_model=schemas.WhenAnswer)
+    async def when(question: schemas.WhenRequest) -> Response:
+        """When each user's next check-in comes, with an 80% interval."""
+        _check_people(question.people)
+        return _json(await _encoded(await service.when(question)))
+
+    @app.post("/audience", response_model=schemas.AudienceAnswer)
+    async def audience(question: schemas.AudienceRequest) -> Response:
+        """The people likeliest to visit a place, a category or an area within the horizon."""
+        return _json(await _encoded(await service.audience(question)))
+
+    @app.post("/footfall", response_model=schemas.FootfallAnswer)
+    async def footfall(question: schemas.FootfallRequest) -> Response:
+        """The visits expected at each place or category in each period, with an 80% interval."""
+        return _json(await _encoded(await service.footfall(question), question.format == "geojson"))
+
+
+def _add_api(app: FastAPI, service: Service, metrics: Metrics) -> None:
     @app.post("/checkins")
     async def add_checkins(rows: Annotated[NewCheckins, Body()]) -> Added:
         """Store all of these check-ins or none. They are on disk before the reply, and resending is safe."""
@@ -201,14 +218,26 @@ def _add_map(app: FastAPI, service: Service) -> None:
     app.mount("/static", StaticFiles(directory=_STATIC))
 
 
-def _as_json(parts: list[Predictions], notices: list[str], geojson: bool) -> str:
+def _json(text: str) -> Response:
+    return Response(text, media_type="application/json")
+
+
+async def _encoded(reply: Reply, geojson: bool = False) -> str:
+    if sum(map(_length, reply[0])) <= _SMALL_ANSWER_ROWS:
+        return _as_json(*reply, geojson)
+    return await run_in_threadpool(_as_json, *reply, geojson)
+
+
+def _length(columns: Arrays) -> int:
+    return len(next(iter(columns.values())))
+
+
+def _as_json(parts: list[Arrays], notices: list[str], geojson: bool) -> str:
     """A few rows are encoded at a time, since `json` lets no other thread run meanwhile."""
     pieces = []
     for part in parts:
-        for start in range(0, len(part.query), _SMALL_ANSWER_ROWS):
-            rows = records(
-                {name: each[start : start + _SMALL_ANSWER_ROWS] for name, each in part.columns.items()}
-            )
+        for start in range(0, _length(part), _SMALL_ANSWER_ROWS):
+            rows = records({name: each[start : start + _SMALL_ANSWER_ROWS] for name, each in part.items()})
             pieces.append(
                 json.dumps(list(map(feature, rows)) if geojson else rows, separators=(",", ":"))[1:-1]
             )
@@ -216,9 +245,13 @@ def _as_json(parts: list[Predictions], notices: list[str], geojson: bool) -> str
     return f'{{{opening}:[{",".join(pieces)}],"notices":{json.dumps(notices)}}}'
 
 
-def _check_size(questions: list[PredictRequest]) -> None:
-    if sum(each.people for each in questions) > schemas.MAX_QUERIES:
+def _check_people(people: int) -> None:
+    if people > schemas.MAX_QUERIES:
         raise NextplaceError(f"user: one request may ask about at most {schemas.MAX_QUERIES:,} people.")
+
+
+def _check_size(questions: list[PredictRequest]) -> None:
+    _check_people(sum(each.people for each in questions))
     if sum(each.people * each.k for each in questions) > schemas.MAX_PREDICTIONS:
         raise NextplaceError(f"k: one request may ask for at most {schemas.MAX_PREDICTIONS:,} places in all.")
 

@@ -1,9 +1,12 @@
 """The bodies of requests and replies, and their limits."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
 
+from nextplace.predictor.audiences import DEFAULT_N, AudienceOptions
+from nextplace.predictor.footfalls import FootfallOptions
 from nextplace.predictor.given_dates import given_time
 from nextplace.predictor.options import DEFAULT_K, MAX_K, PredictOptions
 from nextplace.predictor.question_times import is_now
@@ -13,6 +16,7 @@ MAX_BODY_BYTES = 4 << 20
 MAX_ROWS = 10_000
 MAX_QUERIES = 1000
 MAX_PREDICTIONS = 100_000
+MAX_AUDIENCE = 10_000
 MAX_TEXT = 1000
 
 ONE, MANY = "(one)", "(many)"
@@ -103,6 +107,7 @@ class Checkin(Visit):
 
 
 Ids = Annotated[list[Id], Field(max_length=MAX_PREDICTIONS, fail_fast=True)]
+OneOrMoreIds = Annotated[Annotated[Id, Tag(ONE)] | Annotated[Ids, Tag(MANY)], _BY_SHAPE]
 Categories = Annotated[
     list[Text],
     Field(max_length=MAX_QUERIES, fail_fast=True),
@@ -142,17 +147,31 @@ class PlaceFacts(Strict):
         return self
 
 
-class PredictRequest(Strict):
-    """With neither `user` nor `history`, the answer is for a stranger."""
-
-    model_config = ConfigDict(json_schema_extra={"examples": [{"user": "alice", "k": 5, "explain": True}]})
-
-    user: Annotated[Annotated[Id, Tag(ONE)] | Annotated[Ids, Tag(MANY)], _BY_SHAPE] | None = None
+class AboutPeople(Strict):
+    user: OneOrMoreIds | None = None
     """One id, or a list of them."""
     history: History | None = None
     """Check-ins to predict from. They are not stored."""
     as_of: TimeOrNow | None = None
     """When the question is asked: a time, or `now`. By default, at the log's end."""
+
+    def options(self) -> PredictOptions:
+        return PredictOptions.parse(**self.model_dump(exclude={"user", "history", "format"}))
+
+    @property
+    def people(self) -> int:
+        if isinstance(self.user, list):
+            return max(len(self.user), 1)
+        return len({visit.user for visit in self.history or ()}) or 1
+
+
+class PredictRequest(AboutPeople):
+    """With neither `user` nor `history`, the answer is for a stranger."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"user": "alice", "k": 5, "explain": True}]})
+
+    horizon: Text | None = None
+    """From `1h` to `30d`. Probabilities are then of at least one visit within it. It cannot go with `at`."""
     at: TimeOrNow | None = None
     """When the next visit happens. With no zone, this and `as_of` are read on the user's own clock."""
     here: Position | None = None
@@ -173,18 +192,56 @@ class PredictRequest(Strict):
     """Give a reason for each place."""
     format: Literal["json", "geojson"] = "json"
 
-    def options(self) -> PredictOptions:
-        return PredictOptions.parse(**self.model_dump(exclude={"user", "history", "format"}))
-
-    @property
-    def people(self) -> int:
-        if isinstance(self.user, list):
-            return max(len(self.user), 1)
-        return len({visit.user for visit in self.history or ()}) or 1
-
 
 _Several = Annotated[list[PredictRequest], Field(max_length=MAX_QUERIES, fail_fast=True)]
 PredictBody = Annotated[Annotated[PredictRequest, Tag(ONE)] | Annotated[_Several, Tag(MANY)], _BY_SHAPE]
+
+
+class WhenRequest(AboutPeople):
+    """Give `user`, `history` or both."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"user": "alice"}]})
+
+    @model_validator(mode="after")
+    def _says_who(self) -> Self:
+        if self.user is None and self.history is None:
+            raise ValueError("give user or history")
+        return self
+
+
+class AboutPlaces(Strict):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"place": "cafe", "horizon": "7d"}]})
+
+    horizon: Text
+    """How far ahead to look, from `1h` to `30d`."""
+    place: OneOrMoreIds | None = None
+    """One id, or a list of them. A place must pass all of `place`, `category` and `near` that are given."""
+    category: Categories | None = None
+    """A category or a list of them, in any letter case."""
+    near: Position | None = None
+    """Latitude and longitude, with `radius_km`."""
+    radius_km: Annotated[float, Field(gt=0)] | None = None
+    as_of: TimeOrNow | None = None
+    """When the question is asked: a time, or `now`. By default, at the log's end."""
+
+
+class AudienceRequest(AboutPlaces):
+    n: int = Field(DEFAULT_N, ge=1, le=MAX_AUDIENCE, strict=True)
+    new_only: bool = False
+    """List only people who have never been to any of the places."""
+
+    def options(self) -> AudienceOptions:
+        return AudienceOptions.parse(**self.model_dump())
+
+
+class FootfallRequest(AboutPlaces):
+    every: Text | None = None
+    """The length of a period. By default `1d` if the horizon is whole days, and else `1h`."""
+    by: Literal["place", "category"] = "place"
+    format: Literal["json", "geojson"] = "json"
+
+    def options(self) -> FootfallOptions:
+        return FootfallOptions.parse(**self.model_dump(exclude={"format"}))
 
 
 class Prediction(BaseModel):
@@ -201,6 +258,55 @@ class Prediction(BaseModel):
 
 class Answer(BaseModel):
     predictions: list[Prediction]
+    notices: list[str]
+
+
+class NextCheckin(BaseModel):
+    """Times are on the user's clock, and null if their chance is never reached."""
+
+    user: str | None
+    median: datetime | None
+    low: datetime | None
+    high: datetime | None
+    within_hour: float
+    within_day: float
+    within_week: float
+    utc_offset_minutes: int
+
+
+class WhenAnswer(BaseModel):
+    predictions: list[NextCheckin]
+    notices: list[str]
+
+
+class LikelyVisitor(BaseModel):
+    user: str
+    rank: int
+    probability: float
+
+
+class AudienceAnswer(BaseModel):
+    predictions: list[LikelyVisitor]
+    notices: list[str]
+
+
+class PeriodVisits(BaseModel):
+    """Of a place or, with no `place`, of a category. `start` is on the local clock."""
+
+    place: str | None = None
+    start: datetime
+    visits: float
+    low: int
+    high: int
+    utc_offset_minutes: int
+    lat: float | None = None
+    lon: float | None = None
+    category: str | None = None
+    name: str | None = None
+
+
+class FootfallAnswer(BaseModel):
+    predictions: list[PeriodVisits]
     notices: list[str]
 
 

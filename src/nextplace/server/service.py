@@ -14,18 +14,37 @@ import numpy as np
 from nextplace.data.checkins import Checkins
 from nextplace.errors import NextplaceError
 from nextplace.predictor.answers import Predictions, answer, notices_of
+from nextplace.predictor.audiences import audience
+from nextplace.predictor.batching import Question
 from nextplace.predictor.expiry import expire
 from nextplace.predictor.fitted import Fitted
+from nextplace.predictor.footfalls import footfall
 from nextplace.predictor.options import PredictOptions, as_ids
 from nextplace.predictor.removals import Removed
 from nextplace.predictor.store import Replica, WorkingCopy
+from nextplace.predictor.waits import when
 from nextplace.server import views
 from nextplace.server.metrics import Metrics
 from nextplace.server.rows import history_rows, new_rows, unwanted_rows
 from nextplace.server.sampling import ScoreSampler
-from nextplace.server.schemas import Added, Expiry, Health, PlaceFacts, PredictRequest, Visit
+from nextplace.server.schemas import (
+    MAX_PREDICTIONS,
+    AboutPeople,
+    Added,
+    AudienceRequest,
+    Expiry,
+    FootfallRequest,
+    Health,
+    PlaceFacts,
+    PredictRequest,
+    Visit,
+    WhenRequest,
+)
+from nextplace.util.arrays import Arrays
 
 Result = TypeVar("Result")
+Reply = tuple[list[Arrays], list[str]]
+"""The columns of an answer in parts, and its notices."""
 
 FIRST_TURN = 4
 """How many people of a question are answered before other requests get the model."""
@@ -63,15 +82,30 @@ class Service:
         self._sampler.warm_up(fitted)
         fitted.log.holds(Checkins.build({"user": as_ids("-"), "place": as_ids("-"), "time": [0]}))
 
-    async def predict(self, question: PredictRequest) -> tuple[list[Predictions], list[str]]:
-        """The answer in parts, and its notices."""
-        turns, parts, last = self._turns(question), [], False
+    async def predict(self, question: PredictRequest) -> Reply:
+        return await self._about_people(answer, question)
+
+    async def when(self, question: WhenRequest) -> Reply:
+        return await self._about_people(when, question)
+
+    async def audience(self, question: AudienceRequest) -> Reply:
+        columns, notices = await self.look(audience, question.options())
+        return [columns], notices
+
+    async def footfall(self, question: FootfallRequest) -> Reply:
+        remaining, parts = await self.look(footfall, question.options(), MAX_PREDICTIONS), []
+        while part := await self.look(lambda _: next(remaining, None)):
+            parts.append(part)
+        return [part.columns for part in parts], parts[0].notices
+
+    async def _about_people(self, ask: Question, question: AboutPeople) -> Reply:
+        turns, parts, last = self._turns(ask, question), [], False
         while not last:
             part, last = await self.run(next, turns)
             parts.append(part)
-        return parts, notices_of(parts)
+        return [part.columns for part in parts], notices_of(parts)
 
-    def _turns(self, question: PredictRequest) -> Iterator[tuple[Predictions, bool]]:
+    def _turns(self, ask: Question, question: AboutPeople) -> Iterator[tuple[Predictions, bool]]:
         """The answers for some people at a time, and whether those were the last."""
         fitted, options = self._current(), question.options()
         users = None if question.user is None else as_ids(question.user)
@@ -81,20 +115,20 @@ class Service:
         else:
             people = len(history.users) if users is None else 1
         if people <= FIRST_TURN:
-            yield answer(fitted, options, users, history), True
+            yield ask(fitted, options, users, history), True
             return
         done, size, shortest = 0, FIRST_TURN, np.inf
         while True:
             started, stop = time.perf_counter(), done + size
             if history is not None:
-                part = answer(
+                part = ask(
                     fitted,
                     options,
                     None,
                     history.select((history.user_code >= done) & (history.user_code < stop)),
                 )
             elif users is not None:
-                part = answer(fitted, options, users[done:stop])
+                part = ask(fitted, options, users[done:stop])
             seconds = time.perf_counter() - started
             # The filters are worked out in every turn, so a turn may last a few times the shortest.
             shortest = min(shortest, seconds)

@@ -1,0 +1,78 @@
+"""The places that an audience or a footfall is of: by id, by category, in a circle, or all."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from nextplace.data.places import CATEGORY, NEVER, POSITION
+from nextplace.errors import NextplaceError
+from nextplace.log import NO_TIME
+from nextplace.log.stamps import stamps
+from nextplace.predictor.filters import NO_CHECKINS, known_from, of_categories, place_codes, places_within
+from nextplace.predictor.fitted import Fitted
+from nextplace.predictor.options import as_circle, as_column, listed, option
+from nextplace.predictor.question_times import GivenTimes, instant_at
+from nextplace.util.arrays import Ints, Texts
+
+
+class ChosenPlaces(NamedTuple):
+    codes: Ints  # int32, distinct; open, and known at `now`
+    now: int  # a time, or NO_TIME for the log's end
+    notices: list[str]  # if there is no place, one says why
+
+
+@dataclass(frozen=True)
+class PlaceChoice:
+    """A place must pass all that are given."""
+
+    place: Texts | None = None
+    category: Texts | None = None
+    circle: tuple[float, float, float] | None = None
+
+    @classmethod
+    def parse(cls, place: Any, category: Any, near: Any, radius_km: float | None) -> Self:
+        return cls(
+            None if place is None else as_column(place, "place"),
+            None if category is None else as_column(category, "category"),
+            as_circle(near, radius_km),
+        )
+
+    def find(self, fitted: Fitted, as_of: GivenTimes, facts: tuple[int, ...] = ()) -> ChosenPlaces:
+        """The places that pass and have these facts. With no zone, `as_of` is read on their clock."""
+        log, notices, passing = fitted.log, list[str](), dict[str, Ints]()
+        if not len(log):
+            return ChosenPlaces(np.zeros(0, np.int32), NO_TIME, [f"The list is empty: {NO_CHECKINS}."])
+        for name, ids in (("place", self.place), ("category", self.category)):
+            if ids is not None:
+                passing[name] = _named(fitted, name, ids, notices)
+        if self.circle is not None:
+            passing["near"] = places_within(fitted, *self.circle, "near")
+        codes, *others = passing.values() or [np.arange(len(log.catalogue.ids))]
+        for other in others:
+            codes = np.intersect1d(codes, other, assume_unique=True)
+
+        now = instant_at(fitted, as_of, codes if passing else codes[:0])
+        facts += (CATEGORY,) * (self.category is not None) + (POSITION,) * (self.circle is not None)
+        known = codes[known_from(log, codes, list(facts)) < stamps(NEVER if now == NO_TIME else now)]
+        closed = log.catalogue.closed[known] == 1
+        if not len(codes):
+            names = " and ".join(map(option, passing))
+            notices.append(f"The list is empty: no place of the model passes {names}.")
+        elif not len(known):
+            notices.append("The list is empty: no such place was known at that time.")
+        elif closed.all() or (closed.any() and self.place is not None):
+            names = listed(log.catalogue.ids.texts[known[closed]])
+            notices.append(f"Passed over {names}: a closed place has no audience or footfall.")
+        return ChosenPlaces(known[~closed].astype(np.int32), now, notices)
+
+
+def _named(fitted: Fitted, name: str, ids: Texts, notices: list[str]) -> Ints:
+    """A question about nothing that the model holds is likelier a mistake than a wish for an empty list."""
+    said = list[str]()
+    codes = place_codes(fitted.log, ids, name, said) if name == "place" else of_categories(fitted, ids, said)
+    if said and not len(codes):
+        hint = said[0].rpartition("not in the model.")[2] or f" Name a {name} that it holds."
+        raise NextplaceError(f"{option(name)}: the model has no {name} {listed(ids)}.{hint}")
+    notices += said
+    return codes
