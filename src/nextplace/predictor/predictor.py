@@ -273,7 +273,7 @@ class Predictor:
         Example:
             >>> import nextplace
             >>> predictor = nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), "fading")
-            >>> predictor.audience("p3", horizon="7d", n=2)
+            >>> predictor.audience("p2", horizon="7d", n=2)
               user  rank  probability
             0   u...     1     0...
             1   u...     2     0...
@@ -311,10 +311,10 @@ class Predictor:
         Example:
             >>> import nextplace
             >>> predictor = nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), "fading")
-            >>> predictor.footfall("2d", place="p3")[["place", "start", "visits", "low", "high"]]
+            >>> predictor.footfall("2d", place="p2")[["place", "start", "visits", "low", "high"]]
               place  start  visits  low  high
-            0    p3  2024-...
-            1    p3  2024-...
+            0    p2  2024-...
+            1    p2  2024-...
         """
         parts = self.footfall_batches(
             horizon, every, place=place, category=category, near=near, radius_km=radius_km, by=by, as_of=as_of
@@ -344,7 +344,7 @@ class Predictor:
         Example:
             >>> import nextplace
             >>> predictor = nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), "fading")
-            >>> sum(len(part) for part in predictor.footfall_batches("1d", "1h", place="p3"))
+            >>> sum(len(part) for part in predictor.footfall_batches("1d", "1h", place="p2"))
             24
         """
         options = FootfallOptions.parse(horizon, every, place, category, near, radius_km, by, as_of)
