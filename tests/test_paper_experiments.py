@@ -64,7 +64,11 @@ def test_one_hour_gap_moves_protocol_and_model():
 
 @pytest.mark.parametrize(
     ("name", "found"),
-    [("gowalla_la", "Gowalla-LA"), ("dataset_TSMC2014_NYC", "Foursquare-NYC"), ("gowalla-social", None)],
+    [
+        *((name, "Gowalla-LA") for name in ("gowalla_la", "LA", "la-checkins-2010", "Los Angeles")),
+        *((name, None) for name in ("La Paz", "gowalla-la-paz", "shangri-la", "la_\u00f1", "gowalla-social")),
+        ("dataset_TSMC2014_NYC", "Foursquare-NYC"),
+    ],
 )
 def test_published_figures_go_only_beside_data_of_their_kind(name, found):
     assert getattr(published.counterpart(name, published.MACTP), "name", None) == found
@@ -91,7 +95,7 @@ def test_finished_fits_are_kept_and_a_failure_loses_nothing(fits, tmp_path):
         result = reproduce(
             "mactp", {"nyc": rows}, folder=tmp_path, only=["comparison"], settings=settings, **options
         )
-        assert result.failures == ["nyc, plspl failed. MemoryError: too big"]
+        assert result.failures == [f"nyc, plspl failed with seed {fits[0].seed}. MemoryError: too big"]
         table = result.tables()[1].frame
         assert table["Acc@1"]["plspl"] == "- (0.1468)" and table["Acc@1"]["mactp"].endswith(" (0.1653)")
         return [fit.model for fit in fits]
@@ -113,6 +117,7 @@ def test_sweeps_reach_the_model_and_survive_values_that_leave_no_case(fits):
     assert sum(fit.model == "mactp" for fit in fits) < 9  # the defaults belong to both sweeps
     gaps, lengths = (table.frame for table in result.tables()[1:])
     assert gaps.cases["48"] == lengths.cases["2"] != "0" and lengths.cases["10"] == "0"
+    assert "Skipped city at min_len=10: the protocol leaves too little." in result.skipped
     assert {"Acc@10", "Acc@50", "NDCG@30"} < set(gaps.columns)
 
 
@@ -126,11 +131,117 @@ def test_eagru_tables_hold_improvements_and_every_variant(fits):
     assert sum(fit.model == "eagru" for fit in fits) == 7  # the full model is fitted once
 
 
+def hitting(monkeypatch, hits):
+    """Each fit is right in its first `hits(fit)` cases, and misses the others."""
+
+    def run(split, fit):
+        rank = (np.arange(len(split.cases)) < hits(fit)).astype(int)
+        return fitting.FitRanks(rank, rank, 1.0)
+
+    monkeypatch.setattr(fitting, "run", run)
+
+
+def test_the_mean_improvement_is_over_the_same_baselines_on_both_sides(monkeypatch):
+    hitting(monkeypatch, lambda fit: {"eagru": 4, "stgn": 3, "arnn": 1}.get(fit.model, 0))
+    data, models = {"brightkite": ROWS, "city": ROWS}, ["eagru", "stgn", "arnn"]
+    _, table, note = reproduce("eagru", data, only=["comparison"], models=models).tables()[-1]
+    assert table.loc["mean"].tolist() == ["25.00 (79.28)", "50.00"]  # the paper has no arnn on Brightkite
+    assert "brightkite the mean is over stgn on both sides" in note and "over stgn, arnn." in note
+
+
+@pytest.mark.parametrize(("unvisited", "cell"), [(100, " (0.9751)"), (5, ""), (0, "")])
+def test_eagru_says_among_what_it_ranks_and_calls_only_the_papers_figures_published(fits, unvisited, cell):
+    result = reproduce("eagru", {"brightkite": ROWS}, settings={"unvisited": unvisited})
+    for _, _, note in result.tables()[1:]:
+        assert (f"among {unvisited} sampled places" in note) == bool(unvisited)
+    assert result.tables()[1].frame.iloc[:, 0]["eagru"][len("0.0000") :] == cell
+    assert "as published" not in result.to_markdown()
+
+
+def test_seeds_repeat_the_papers_model_on_the_same_cases(monkeypatch):
+    hitting(monkeypatch, lambda fit: (1 + fit.seed) * fit.settings.get("timestamp_gate", 1))
+    result = reproduce("eagru", {"city": wandering(users=30, rows=900)}, models=["eagru", "stgn"], seeds=3)
+    statistics, comparison, ablation, _ = (table.frame for table in result.tables())
+    assert comparison.seeds.to_dict() == {
+        "stgn": "1",
+        "eagru": "3",
+        "favourites": "1",
+        "eagru with preset=paper": "3",
+    }
+    cases = int(statistics.cases["city"])
+    assert ablation["sampled: Acc@10"]["eagru"] == f"{2 / cases:.4f} ± {1 / cases:.4f}"
+    assert ablation["sampled: Acc@10"]["without any gate"].startswith("0.0000 ± 0.0000 [-0.1")
+    assert ablation["sampled: Acc@10"]["one merged gate"].endswith(" [+0.000, +0.000]")
+    assert "Also 1, 2 for eagru, " in result.facts["Seeds"] and result.facts["Time caps"] == "None"
+
+
+def test_an_interrupted_run_resumes_and_ends_like_an_unbroken_one(fits, monkeypatch, tmp_path):
+    def ablation(**options):
+        return reproduce("eagru", {"city": ROWS}, only=["ablation"], **{"seeds": 3} | options).to_markdown()
+
+    def interrupted(split, fit):
+        if len(fits) == 7:
+            raise KeyboardInterrupt
+        return run(split, fit)
+
+    run = fitting.run
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(fitting, "run", interrupted)
+        ablation(folder=tmp_path)
+    resumed = ablation(folder=tmp_path)
+    assert len(fits) == len(set(map(repr, fits))) == 6 * 3
+    assert {fit.settings["max_seconds"] for fit in fits} == {None}
+    ablation(folder=tmp_path, seed=1, seeds=1)  # other candidates, so seed 1's fits above are of no use
+    assert len(fits) == 6 * 4 and resumed == ablation()
+
+
+def command(folder, *arguments):
+    return CliRunner().invoke(app, ["reproduce", "mactp", *map(str, arguments), "-o", str(folder / "out")])
+
+
+def saved(folder):
+    return [(folder / "out" / name).read_text("utf-8") for name in ("mactp-tables.md", "mactp-report.html")]
+
+
+def test_the_saved_documents_stand_alone(fits, tmp_path):
+    ROWS.to_csv(city := tmp_path / "city.csv", index=False)
+    ROWS[:9].to_csv(hamlet := tmp_path / "hamlet.csv", index=False)
+    options = ["--only", "comparison,ablation", "--model", "plspl,deepmove,mactp,ranker", "--timezone", "UTC"]
+    options += ["--set", "min_user_places=2", "--seed", 4, "--seeds", 2, "--baseline-seconds", 9]
+    assert command(tmp_path, city, hamlet, *options).exit_code == 1
+    for text in saved(tmp_path):
+        assert str(tmp_path) not in text
+        for said in (
+            *(
+                "city.csv (timezone=UTC)",
+                "hamlet.csv",
+                "min_user_places=2",
+                "learning_rate=",
+                "pretrained=false",
+            ),
+            *("4 for the protocol", "Also 5 for mactp", "9 s for each fit of deepmove, plspl."),
+            *("hamlet failed. The protocol", "city, plspl failed", "Skipped the social ablation on city"),
+            "not asked for: markov, rnn-short, rnn-long, the sweeps.",
+        ):
+            assert said in text.replace("\\_", "_")
+
+
+def test_a_run_with_no_result_keeps_the_earlier_documents(fits, tmp_path):
+    ROWS.to_csv(city := tmp_path / "city.csv", index=False)
+    options = [city, "--set", "min_user_places=2", "--only"]
+    assert command(tmp_path, *options, "comparison", "--model", "markov").exit_code == 0
+    full = saved(tmp_path)
+    assert command(tmp_path, *options, "comparison", "--model", "plspl").exit_code == 1
+    refused = command(tmp_path, *options, "ablation")
+    assert isinstance(refused.exception, NextplaceError) and "no friendships" in str(refused.exception)
+    assert saved(tmp_path) == full
+
+
 @pytest.mark.parametrize(
-    "mistake", [{"only": ["ablations"]}, {"models": ["cara"]}, {"settings": {"widht": 3}}]
+    "mistake", [{"only": ["ablations"]}, {"models": ["cara"]}, {"settings": {"widht": 3}}, {"seeds": 0}]
 )
 def test_mistakes_are_refused_before_any_fit(fits, mistake):
-    with pytest.raises(NextplaceError, match=r"no (experiment|model|setting)"):
+    with pytest.raises(NextplaceError, match=r"no (experiment|model|setting)|seeds must be"):
         reproduce("mactp", {"city": ROWS}, **mistake)
     assert not fits
 
@@ -150,7 +261,7 @@ def test_the_command_agrees_with_evaluate_and_writes_a_page(tmp_path):
         "without social" in done.stdout and "without social" in (tmp_path / "out/mactp-tables.md").read_text()
     )
     page = (tmp_path / "out/mactp-report.html").read_text()
-    assert page.count('class="plotly-graph-div"') == 2 and "<b>city" not in page
+    assert page.count('class="chart"') == 2 + 5 and "<b>city" not in page
 
 
 def test_a_file_name_that_is_not_utf_8_is_spelled_out(fits, tmp_path):

@@ -35,7 +35,12 @@ def demo(seed: Seed = 0) -> None:
 
     print("\n3. Look closer.\n")
     try:
-        nextplace.write_report(result, REPORT, title="Backtest on a simulated city")
+        nextplace.write_report(
+            result,
+            REPORT,
+            title="Backtest on a simulated city",
+            source=f"A simulated city of {len(city):,} check-ins",
+        )
         print(f"The report: open {REPORT} in a browser.")
     except NextplaceError as error:
         print(f"Skipped the report. {error}")

@@ -3,12 +3,15 @@
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nextplace.cli.options import Device, Ray, ReadFlags, Seed, Settings, pairs, with_reading
 from nextplace.errors import NextplaceError, require
+
+if TYPE_CHECKING:
+    from nextplace.experiments.papers.result import Reproduction
 
 
 @with_reading
@@ -36,6 +39,9 @@ def reproduce(
     ] = None,
     settings: Settings = None,
     seed: Seed = 0,
+    seeds: Annotated[
+        int, typer.Option(metavar="N", help="Fit the paper's model and its variants N times each.")
+    ] = 1,
     device: Device = "auto",
     ray: Ray = None,
 ) -> None:
@@ -43,19 +49,19 @@ def reproduce(
     from nextplace import on_ray
     from nextplace.experiments.papers.plans import plan_for
     from nextplace.experiments.papers.reproduce import reproduce as run
-    from nextplace.util.progress import notice
-    from nextplace.util.writing import replacing
+    from nextplace.util.terminal import printable
 
     folder = output or Path(f"reproduce-{plan_for(paper).model}")
     if ray is None:  # A cluster may have devices that this machine lacks.
         require("nextplace.models.neural.hardware", "neural").choose_device(device)
-    names = [_stem(file) for file in files]
+    names = [printable(_stem(file)) for file in files]
     if len(set(names)) < len(names):
         raise NextplaceError("Each FILE is a data set, known by its name, and two have the same. Rename one.")
-    data = {
-        name: replace(reading, friends=reading.friends or _friends_beside(file)).read(file)
+    inputs = {
+        name: (replace(reading, friends=reading.friends or _friends_beside(file)), file)
         for name, file in zip(names, files, strict=True)
     }
+    data = {name: flags.read(file) for name, (flags, file) in inputs.items()}
     with on_ray(ray, device):
         result = run(
             paper,
@@ -66,22 +72,39 @@ def reproduce(
             settings=pairs(settings),
             baseline_seconds=baseline_seconds,
             seed=seed,
+            seeds=seeds,
             device=device,
         )
+    result.files = {name: flags.describe(file) for name, (flags, file) in inputs.items()}
+    if result.is_empty and not result.failures:
+        raise NextplaceError(
+            "There is nothing to run. " + " ".join(result.skipped) + " Give other data, or change --only."
+        )
     print(result)
-    documents = {folder / f"{paper}-tables.md": result.to_markdown()}
-    if find_spec("plotly"):
-        from nextplace.experiments.papers.plots import page
+    _save(result, folder / f"{paper}-tables.md", folder / f"{paper}-report.html")
+    if result.failures:
+        raise typer.Exit(1)
 
-        documents[folder / f"{paper}-report.html"] = page(result)
-    else:
-        notice('For plots, run pip install ".[report]" in the nextplace checkout, then this command again.')
-    for path, text in documents.items():
+
+def _save(result: "Reproduction", tables: Path, report: Path) -> None:
+    from nextplace.experiments.papers.page import reproduction_page
+    from nextplace.report.page import render
+    from nextplace.util.progress import notice
+    from nextplace.util.writing import replacing
+
+    def write(path: Path, text: str) -> None:
         with replacing(path) as file:
             file.write(text.encode())
         notice(f"Wrote {path}.")
-    if result.failures:
-        raise typer.Exit(1)
+
+    if result.is_empty and (tables.exists() or report.exists()):
+        notice(f"This run has no results, so the earlier ones in {tables.parent} were kept.")
+        return
+    write(tables, result.to_markdown())
+    if find_spec("plotly") and find_spec("jinja2"):
+        write(report, render(reproduction_page(result)))
+    else:
+        notice('For plots, run pip install ".[report]" in the nextplace checkout, then this command again.')
 
 
 def _stem(file: Path) -> str:

@@ -1,12 +1,12 @@
-"""An evaluation as one self-contained page. It shows only totals and means, never a user or a place."""
+"""Results as one self-contained page. It shows only totals and means, never a user or a place."""
 
 import os
-from importlib.resources import files
 from pathlib import Path
 
 from nextplace.errors import NextplaceError, require
-from nextplace.evaluation import Evaluation, display
-from nextplace.evaluation.intervals import LEAST_USERS
+from nextplace.evaluation import Evaluation
+from nextplace.report.backtest import backtest_page
+from nextplace.report.page import render
 from nextplace.util.writing import replacing
 
 
@@ -24,33 +24,10 @@ def write_report(
     Example:
         >>> import nextplace
         >>> result = nextplace.evaluate(nextplace.simulate(users=5, places=20, checkins=200), "markov")
-        >>> nextplace.write_report(result, "report.html")
+        >>> nextplace.write_report(result, "report.html", source="a simulated city")
     """
-    path = check_report_path(path)
-    from jinja2 import Environment, StrictUndefined
-    from plotly.offline import get_plotlyjs
-
-    from nextplace.report.charts import charts, colours
-
-    summary = evaluation.to_dict()
-    for each in display.protocols(summary):
-        each["results"] = dict(sorted(each["results"].items(), key=lambda item: -item[1]["mrr"]))
-    results = summary["results"]
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    page = environment.from_string((files(__name__) / "page.html").read_text("utf-8")).render(
-        title=title,
-        source=source or evaluation.setup.files,
-        summary=summary,
-        display=display,
-        least_users=LEAST_USERS,
-        colours=colours(results),
-        charts=charts(evaluation, results),
-        plotly=get_plotlyjs(),
-    )
-    with replacing(path) as file:
-        file.write(page.encode())
+    with replacing(check_report_path(path)) as file:
+        file.write(render(backtest_page(evaluation, title, source)).encode())
 
 
 def check_report_path(path: str | os.PathLike[str]) -> Path:

@@ -1,130 +1,116 @@
-"""The report's charts, as Plotly figures in plain dictionaries."""
+"""The kinds of chart, as Plotly figures in plain dictionaries. Each takes its values by model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from html import escape
-from itertools import cycle
-from typing import Any
+from textwrap import wrap
+from typing import Any, NamedTuple
 
-import numpy as np
-from plotly.colors import qualitative
+from nextplace.evaluation.intervals import Difference
+from nextplace.report.colours import MUTED
 
-from nextplace.evaluation import Evaluation
-from nextplace.evaluation.display import HEADLINES, LABELS
-from nextplace.evaluation.summary import FAVOURITES, VS_COUNTING, top_guesses
-from nextplace.models.metrics import DEPTH, accuracy_curve, reliability
+Spec = dict[str, Any]
+Points = tuple[Sequence[float], Sequence[float]]
 
-Results = Mapping[str, Any]
-Figure = dict[str, Any]
+GUIDE = "#8a94a6"
+CLEAR = "rgba(0,0,0,0)"
+SHARE = {"tickformat": ".0%", "hoverformat": ".1%"}
+"""For an axis of values from 0 to 1."""
 
-GREYS = {
-    "favourites": "#475467",
-    "fading": "#1d2939",
-    "markov": "#8793a5",
-    "stay-put": "#a8a29e",
-    "popular": "#bcc4d0",
-}
-PALETTE = (
-    "#2563eb",
-    "#ea580c",
-    "#059669",
-    "#9333ea",
-    "#db2777",
-    "#ca8a04",
-    "#0891b2",
-    *qualitative.Dark24[3:],
-)
-GUIDE = {"color": "#98a2b3", "width": 1, "dash": "dot"}
-LEGEND = {"orientation": "h", "yanchor": "bottom", "y": 1.02}
+NAME_COLUMNS = 34  # how many characters fit across the narrowest chart
+NAME_LINE, BAR_ROOM = 16, 22  # pixels
 
 
-def colours(names: Iterable[str]) -> dict[str, str]:
-    """The counting models are grey, so that the others stand out."""
-    bright = cycle(PALETTE)
-    return {name: GREYS.get(name) or next(bright) for name in names}
+class Chart(NamedTuple):
+    id: str
+    title: str
+    traces: Mapping[str, Spec]  # by model
+    layout: Spec
+    keyed: bool = True  # whether it needs a legend
+
+    def figure(self, colours: Mapping[str, str]) -> Spec:
+        layout = {
+            "height": 280,
+            "margin": {"l": 8, "r": 16, "t": 8, "b": 8},
+            "font": {"family": "system-ui, sans-serif", "size": 12},
+            "paper_bgcolor": CLEAR,
+            "plot_bgcolor": CLEAR,
+            "showlegend": False,  # the page's own wraps long names, and prints whole
+        }
+        data = [_painted(trace, name, colours[name]) for name, trace in self.traces.items()]
+        return {"data": data, "layout": layout | self.layout}
 
 
-def charts(evaluation: Evaluation, results: Results) -> dict[str, Figure]:
-    return {
-        **{f"difference-{metric}": _differences(results, metric) for metric in HEADLINES},
-        **{f"slices-{metric}": _slices(results, metric) for metric in ("acc@1", "acc@10")},
-        "curves": _curves(evaluation, results),
-        **({"calibration": _calibration(evaluation, results)} if evaluation.split.is_open else {}),
+def axis(title: str = "", **options: Any) -> Spec:
+    """`options` are those of a Plotly axis."""
+    return {"title": {"text": title, "standoff": 8}, "automargin": True, "fixedrange": True, **options}
+
+
+def lines(
+    id: str, title: str, points: Mapping[str, Points], across: Spec, up: Spec, marked: bool = True
+) -> Chart:
+    mode = "lines+markers" if marked else "lines"
+    traces = {name: {"x": list(x), "y": list(y), "mode": mode} for name, (x, y) in points.items()}
+    return Chart(id, title, traces, {"xaxis": across, "yaxis": up})
+
+
+def calibration(id: str, title: str, points: Mapping[str, Points], said: str, happened: str) -> Chart:
+    """Probabilities against how often they came true, over the diagonal where the two agree."""
+    across, up = (axis(each, range=[-0.02, 1.02], **SHARE) for each in (said, happened))
+    chart = lines(id, title, points, across, up)
+    return chart._replace(layout=chart.layout | {"shapes": [_guide(x0=0, y0=0, x1=1, y1=1)]})
+
+
+def bars(id: str, title: str, shares: Mapping[str, Mapping[str, float | None]]) -> Chart:
+    """For each model, a share in each group."""
+    traces = {
+        name: {"type": "bar", "x": [_label(group, 10) for group in groups], "y": list(groups.values())}
+        for name, groups in shares.items()
     }
+    across = axis(showgrid=False, tickangle=0, type="category")
+    return Chart(id, title, traces, {"xaxis": across, "yaxis": axis(rangemode="tozero", **SHARE)})
 
 
-def _differences(results: Results, metric: str) -> Figure:
-    traces = []
-    for name, colour in colours(results).items():
-        if (gain := results[name][VS_COUNTING].get(metric)) and gain["model"] != name:
-            mean, (low, high) = gain["difference"], gain["interval"] or [gain["difference"]] * 2
-            bar = {"array": [high - mean], "arrayminus": [mean - low], "color": colour, "width": 4}
-            traces.append(_trace(name, colour, x=[mean], y=[_label(name)], mode="markers", error_x=bar))
-    across = _axis(f"Difference in {LABELS[metric]}", zerolinecolor=GREYS[FAVOURITES], hoverformat="+.4f")
-    down = _axis("", range=[len(traces) - 0.5, -0.5], type="category")
-    return _figure(traces, across, down, height=90 + 32 * len(traces), showlegend=False)
-
-
-def _slices(results: Results, metric: str) -> Figure:
-    traces = []
-    for name, colour in colours(results).items():
-        parts = results[name]["slices"]
-        kinds = [f"{kind}<br>{part['cases']:,}" for kind, part in parts.items()]
-        traces.append(_trace(name, colour, type="bar", x=kinds, y=[part[metric] for part in parts.values()]))
-    return _figure(traces, _axis("", showgrid=False, tickangle=0), _share(LABELS[metric], range=[0, 1.02]))
-
-
-def _curves(evaluation: Evaluation, results: Results) -> Figure:
-    traces = []
-    for name, colour in colours(results).items():
-        curve = accuracy_curve(np.stack([run.rank for run in evaluation.runs[name]]))
-        traces.append(_trace(name, colour, x=list(range(1, DEPTH + 1)), y=curve.tolist(), mode="lines"))
-    across = _axis("k", type="log", tickvals=[1, 2, 5, 10, 20, 50, 100])
-    return _figure(traces, across, _share("Acc@k", rangemode="tozero"), hovermode="x unified")
-
-
-def _calibration(evaluation: Evaluation, results: Results) -> Figure:
-    traces = []
-    for name, colour in colours(results).items():
-        probability, hit = map(np.concatenate, zip(*map(top_guesses, evaluation.runs[name]), strict=True))
-        if len(hit):
-            said, happened = reliability(probability, hit).T.tolist()
-            traces.append(_trace(name, colour, x=said, y=happened, mode="lines+markers"))
-    diagonal = {"type": "line", "x0": 0, "y0": 0, "x1": 1, "y1": 1, "line": GUIDE, "layer": "below"}
-    axes = (_share(title, range=[-0.02, 1.02]) for title in ("Probability of the top guess", "Hit rate"))
-    return _figure(traces, *axes, shapes=[diagonal])
-
-
-def _trace(name: str, colour: str, **options: Any) -> Figure:
-    line = {"color": colour, "width": 1.5 if name in GREYS else 2.5}
-    return {"name": _label(name), "marker": {"color": colour, "size": 7}, "line": line, **options}
-
-
-def _label(name: str) -> str:
-    """Plotly reads some tags in its labels, links among them."""
-    return escape(name, quote=False)
-
-
-def _axis(title: str, **options: Any) -> Figure:
-    grid = {"gridcolor": "#eaecf0", "zerolinecolor": "#d0d5dd"}
-    return {
-        "title": {"text": title, "standoff": 8},
-        "automargin": True,
-        "fixedrange": True,
-        **grid,
-        **options,
-    }
-
-
-def _share(title: str, **options: Any) -> Figure:
-    return _axis(title, tickformat=".0%", hoverformat=".1%", **options)
-
-
-def _figure(traces: list[Figure], across: Figure, down: Figure, **options: Any) -> Figure:
+def intervals(id: str, title: str, gaps: Mapping[str, Difference]) -> Chart:
+    """Differences around zero. Each name stands above its bar, so that its length takes no width from it."""
+    traces, names, rules, depth = {}, [], [], 0
+    for name, (mean, interval) in gaps.items():
+        text, (low, high) = _label(name, NAME_COLUMNS), interval or (mean, mean)
+        names.append(
+            {"text": text, "showarrow": False, "align": "left", "borderpad": 0}
+            | {"xref": "paper", "x": 0, "xanchor": "left", "y": depth + 3, "yanchor": "top"}
+        )
+        depth += NAME_LINE * (text.count("<br>") + 1) + BAR_ROOM
+        rules.append(depth)
+        bar = {"array": [high - mean], "arrayminus": [mean - low], "width": 4}
+        traces[name] = {"x": [mean], "y": [depth - BAR_ROOM / 2], "mode": "markers", "error_x": bar}
+        traces[name]["hoverinfo"] = "x"
     layout = {
-        "height": 340 + 8 * len(traces),
-        "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
-        "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#344054"},
-        "legend": LEGEND,
-        "showlegend": True,
+        "xaxis": axis(
+            rangemode="tozero", hoverformat="+.4f", tickangle=0, nticks=6, zeroline=False, showgrid=False
+        ),
+        "yaxis": axis(range=[depth + 1, 0], tickvals=rules, showticklabels=False, zeroline=False),
+        "annotations": names,
+        "shapes": [_guide(x0=0, x1=0, yref="paper", y0=0, y1=1)],
+        "margin": {"l": 16, "r": 16, "t": 4, "b": 24},
+        "height": depth + 28,
     }
-    return {"data": traces, "layout": layout | {"xaxis": across, "yaxis": down} | options}
+    return Chart(id, title, traces, layout, keyed=False)
+
+
+def _painted(trace: Spec, name: str, colour: str) -> Spec:
+    return trace | {
+        "name": _label(name, NAME_COLUMNS),
+        "legendgroup": name,
+        "hoverlabel": {"namelength": -1},
+        "marker": {"color": colour, "size": 7},
+        "line": {"color": colour, "width": 1.5 if name in MUTED else 2.5},
+    }
+
+
+def _guide(**ends: Any) -> Spec:
+    return {"type": "line", "layer": "below", "line": {"color": GUIDE, "width": 1, "dash": "dot"}, **ends}
+
+
+def _label(text: str, columns: int) -> str:
+    """Wrapped, and escaped because Plotly reads some tags in its labels, links among them."""
+    return "<br>".join(escape(line, quote=False) for line in wrap(text, columns))

@@ -43,9 +43,9 @@ def as_text(table: pd.DataFrame) -> str:
 
 
 def as_markdown(table: pd.DataFrame, caption: str = "") -> str:
-    head, *body = _rows(table, _markdown)
+    head, *body = _rows(table, markdown_text)
     text = _laid_out(body, _figures(table), "pipe", head)
-    return f"{text}\n" + (f"\n{_markdown(printable(caption))}\n" if caption else "")
+    return f"{text}\n" + (f"\n{markdown_text(printable(caption))}\n" if caption else "")
 
 
 def as_latex(table: pd.DataFrame, caption: str = "") -> str:
@@ -98,5 +98,5 @@ def _latex(text: str) -> str:
     return text.translate(_LATEX)
 
 
-def _markdown(text: str) -> str:
+def markdown_text(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", text)

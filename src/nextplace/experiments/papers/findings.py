@@ -1,46 +1,95 @@
 """What the experiments found on one data set."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cached_property
+from statistics import fmean, stdev
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from nextplace.evaluation.intervals import Bootstrap, Difference
 from nextplace.experiments.papers.fits import FitRanks
-from nextplace.experiments.papers.plans import PlannedRow
+from nextplace.experiments.papers.plans import ABLATION, Plan, PlannedRow
 from nextplace.experiments.papers.published import PublishedFigures
 from nextplace.models.metrics import scores
 from nextplace.util.arrays import Ints
 
 SWEEP_CUTOFFS = (10, 20, 30, 40, 50)
+SAMPLED, ALL_PLACES = "sampled", "all places"
+
+
+class Measure(NamedTuple):
+    metric: str  # `acc@k` or `ndcg@k`, for any k up to the lists' length
+    among: str = ""  # what the title says of the places ranked, where the protocol samples them
+
+    @property
+    def title(self) -> str:
+        name = self.metric.replace("acc", "Acc").replace("ndcg", "NDCG")
+        return f"{self.among}: {name}" if self.among else name
+
+    def ranks(self, fit: FitRanks) -> Ints:
+        return fit.open_rank if self.among == ALL_PLACES else fit.rank
+
+    def of(self, fit: FitRanks) -> float:
+        return float(scores(self.ranks(fit), (int(self.metric.partition("@")[2]),))[self.metric].mean())
 
 
 class Finding(NamedTuple):
     row: PlannedRow
-    answers: FitRanks | None  # None where the fit failed, or the protocol left no case
+    settings: dict[str, Any]  # all of them, as fitted
+    fits: list[FitRanks]  # by seed, less those that failed or that the protocol left no case for
+
+    def mean(self, measure: Measure) -> float | None:
+        return fmean(map(measure.of, self.fits)) if self.fits else None
+
+    def spread(self, measure: Measure) -> float | None:
+        return stdev(map(measure.of, self.fits)) if len(self.fits) > 1 else None
 
 
 @dataclass
 class DataSet:
     name: str
+    plan: Plan
     published: PublishedFigures | None
     statistics: dict[str, int]  # after the protocol's filters
     user: Ints  # of each case
+    sampled: int  # how many other places the true one is ranked against, or 0 for all
     notes: list[str]
     findings: list[Finding] = field(default_factory=list)
 
-    def of(self, experiment: str) -> list[Finding]:
-        return [finding for finding in self.findings if finding.row.experiment == experiment]
+    @property
+    def measures(self) -> list[Measure]:
+        """The paper's own come first. A sample flatters, so the figures among all places go beside it."""
+        if not self.sampled:
+            return [Measure(metric) for metric in dict.fromkeys([*self.plan.metrics, "acc@1"])]
+        among_all = [Measure(metric, ALL_PLACES) for metric in ("acc@1", "acc@10")]
+        return [*(Measure(metric, SAMPLED) for metric in (*self.plan.metrics, "acc@1")), *among_all]
 
-    def finished(self, experiment: str) -> dict[str, FitRanks]:
-        return {row.label: answers for row, answers in self.of(experiment) if answers}
+    def of(self, experiment: str) -> dict[str, Finding]:
+        return {
+            finding.row.label: finding for finding in self.findings if finding.row.experiment == experiment
+        }
 
-    def sweep(self, setting: str, model: str) -> dict[int, FitRanks | None]:
-        rows = (finding for finding in self.findings if finding.row.model == model)
-        return {row.swept[1]: answers for row, answers in rows if row.swept and row.swept[0] == setting}
+    def sweep(self, setting: str, model: str) -> dict[int, Finding]:
+        return {
+            swept[1]: finding
+            for finding in self.findings
+            if (swept := finding.row.swept) and swept[0] == setting and finding.row.model == model
+        }
 
-
-def measure(rank: Ints, metric: str) -> float:
-    """`acc@k` or `ndcg@k`, for any k up to the lists' length."""
-    return float(scores(rank, (int(metric.partition("@")[2]),))[metric].mean())
-
-
-def title(metric: str) -> str:
-    return metric.replace("acc", "Acc").replace("ndcg", "NDCG")
+    @cached_property
+    def ablated(self) -> dict[Measure, dict[str, Difference]]:
+        """By measure, each variant's difference from the full model. NDCG@1 is left out: it equals Acc@1."""
+        finished = {label: finding.fits for label, finding in self.of(ABLATION).items() if finding.fits}
+        variants = [label for label in finished if label != self.plan.model and self.plan.model in finished]
+        found = {}
+        for measure in self.measures:
+            if measure.metric != "ndcg@1":
+                ranks = {
+                    label: np.stack([measure.ranks(f) for f in fits]) for label, fits in finished.items()
+                }
+                bootstrap = Bootstrap(ranks, self.user)
+                found[measure] = {
+                    v: bootstrap.difference(v, self.plan.model, measure.metric) for v in variants
+                }
+        return found

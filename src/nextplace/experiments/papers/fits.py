@@ -38,8 +38,9 @@ def run(split: Split, fit: PaperFit) -> FitRanks:
     return FitRanks(outcome.rank, everywhere.rank, outcome.fit_seconds or 0.0)
 
 
-def key_of(data: str, protocol: str, rules: Settings, fit: PaperFit) -> str:
-    job = [version("nextplace"), data, protocol, rules.model_dump(), fit.model, fit.settings, fit.seed]
+def key_of(data: str, protocol: str, rules: Settings, seed: int, fit: PaperFit) -> str:
+    """`seed` is the protocol's, which draws the candidates."""
+    job = [version("nextplace"), data, protocol, rules.model_dump(), seed, fit.model, fit.settings, fit.seed]
     text = json.dumps(json.loads(json.dumps(job), parse_int=float), sort_keys=True)  # 48 and 48.0 are one job
     return f"{fit.model}-{digest(text)[:20]}"
 

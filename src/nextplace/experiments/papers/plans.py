@@ -9,13 +9,16 @@ from nextplace.experiments.papers import published
 COMPARISON, ABLATION, SWEEPS = "comparison", "ablation", "sweeps"
 SWEPT = {"hour_gap": (36, 48, 60, 72), "min_len": (2, 4, 6, 8, 10)}
 
+Swept = tuple[str, int]
+"""A setting of the protocol, and its value."""
+
 
 class PlannedRow(NamedTuple):
     experiment: str
     label: str
     model: str
     settings: Mapping[str, Any] = {}
-    swept: tuple[str, int] | None = None  # a setting of the protocol, and its value
+    swept: Swept | None = None
     needs_friends: bool = False
 
 
@@ -26,6 +29,7 @@ class Plan(NamedTuple):
     metrics: tuple[str, ...]
     published: tuple[published.PublishedFigures, ...]
     variants: tuple[PlannedRow, ...]
+    sampled: int = 0  # how many other places the published figures rank the true one against, or 0 for all
 
     @property
     def rows(self) -> list[PlannedRow]:
@@ -62,12 +66,13 @@ PLANS = {
         ("acc@10",),
         published.EAGRU,
         (
-            PlannedRow(COMPARISON, "eagru as published", "eagru", {"preset": "paper"}),
+            PlannedRow(COMPARISON, "eagru with preset=paper", "eagru", {"preset": "paper"}),
             PlannedRow(ABLATION, "eagru", "eagru"),
             *(PlannedRow(ABLATION, f"without {gate}", "eagru", {gate: False}) for gate in _GATES),
             PlannedRow(ABLATION, "without any gate", "eagru", dict.fromkeys(_GATES, False)),
             PlannedRow(ABLATION, "one merged gate", "eagru", {"merged_context": True}),
         ),
+        published.EAGRU_SAMPLE,
     ),
 }
 

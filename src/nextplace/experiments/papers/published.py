@@ -5,6 +5,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 MACTP_METRICS = ("acc@1", "acc@5", "acc@10", "ndcg@1", "ndcg@5", "ndcg@10")
+EAGRU_SAMPLE = 100
+"""How many unvisited places GTCI-EAGRU's figures rank the true one against."""
+
+_GENERIC = "(gowalla|foursquare|brightkite|loc|data|data ?set|check ?ins?|visits|sample|city|all|full)"
 
 
 class PublishedFigures(NamedTuple):
@@ -17,7 +21,7 @@ class PublishedFigures(NamedTuple):
 MACTP = (  # Tables 1 to 4
     PublishedFigures(
         "Gowalla-LA",
-        r"\b(la|los ?angeles)\b",
+        rf"\blos ?angeles\b|^({_GENERIC} )*la( {_GENERIC})*$",  # not La Paz, nor Shangri-La
         {"users": 1057, "places": 10_657},
         {
             "markov": (0.0774, 0.1833, 0.2405, 0.0774, 0.1047, 0.1214),
@@ -87,5 +91,5 @@ EAGRU = (  # Tables 3 and 5: Acc@10
 
 def counterpart(name: str, among: tuple[PublishedFigures, ...]) -> PublishedFigures | None:
     """The paper's data set that a name suggests."""
-    words = re.sub(r"[^a-z]+", " ", name.lower())
+    words = re.sub(r"[\W\d_]+", " ", name.lower()).strip()
     return next((each for each in among if re.search(each.pattern, words)), None)

@@ -2,84 +2,30 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from nextplace.data.checkins import Checkins
 from nextplace.data.digest import log_digest
 from nextplace.errors import NextplaceError
-from nextplace.evaluation.preparation import PROTOCOL, make_split, route
+from nextplace.evaluation.preparation import make_split
 from nextplace.evaluation.pretraining import precaution
-from nextplace.evaluation.protocols import protocol_named
+from nextplace.evaluation.setup import file_names
 from nextplace.evaluation.split import Split
-from nextplace.experiments.papers import fits, tables
+from nextplace.experiments.papers import fits
 from nextplace.experiments.papers.findings import DataSet, Finding
-from nextplace.experiments.papers.plans import COMPARISON, Plan, PlannedRow, plan_for
+from nextplace.experiments.papers.plans import PlannedRow, Swept, plan_for
 from nextplace.experiments.papers.published import counterpart
-from nextplace.models import model_type
-from nextplace.models.contract import Settings
+from nextplace.experiments.papers.request import Request
+from nextplace.experiments.papers.result import Reproduction
 from nextplace.readers import read
 from nextplace.util.jobs import Failure, map_jobs
 from nextplace.util.progress import notice, progress
-from nextplace.util.tables import as_markdown, as_text
 from nextplace.util.terminal import printable
 
-
-@dataclass(repr=False)
-class Reproduction:
-    """What `reproduce` found. Print it, or take its tables.
-
-    Attributes:
-        failures: A line for each fit or data set that failed. The tables hold the rest.
-
-    Example:
-        >>> import nextplace
-        >>> city = nextplace.simulate(users=10, places=30, checkins=1000)
-        >>> result = nextplace.reproduce("mactp", {"c": city}, only=["comparison"], models=["markov"])
-        >>> result.failures
-        []
-    """
-
-    plan: Plan
-    data_sets: list[DataSet] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
-
-    def tables(self) -> list[tables.ResultTable]:
-        """The paper's tables, as measured here.
-
-        Returns:
-            Each table's `title`, `frame` and `note`.
-
-        Example:
-            >>> import nextplace
-            >>> city = nextplace.simulate(users=10, places=30, checkins=1000)
-            >>> result = nextplace.reproduce("mactp", {"c": city}, only=["comparison"], models=["markov"])
-            >>> list(result.tables()[1].frame.index)
-            ['markov', 'favourites']
-        """
-        return tables.every_table(self.plan, self.data_sets)
-
-    def to_markdown(self) -> str:
-        """All the tables as one document.
-
-        Returns:
-            Markdown, with a heading for each table.
-
-        Example:
-            >>> import nextplace
-            >>> city = nextplace.simulate(users=10, places=30, checkins=1000)
-            >>> result = nextplace.reproduce("mactp", {"c": city}, only=["comparison"], models=["markov"])
-            >>> "| markov" in result.to_markdown()
-            True
-        """
-        parts = [f"## {title}\n\n{as_markdown(frame, note)}" for title, frame, note in self.tables()]
-        return "\n".join([f"# {self.plan.title}\n", *parts])
-
-    def __repr__(self) -> str:
-        parts = [f"{title}\n{as_text(frame)}\n{note}".strip() for title, frame, note in self.tables()]
-        return "\n\n".join([*parts, *map(printable, self.failures)])
+Job = tuple[PlannedRow, fits.PaperFit]
 
 
 def reproduce(
@@ -92,6 +38,7 @@ def reproduce(
     settings: Mapping[str, Any] | None = None,
     baseline_seconds: float | None = None,
     seed: int = 0,
+    seeds: int = 1,
     device: str = "auto",
 ) -> Reproduction:
     """Run a paper's experiments, beside its published figures.
@@ -106,6 +53,8 @@ def reproduce(
         settings: They go where `evaluate` sends them.
         baseline_seconds: A cap on the wall time of each baseline's fit.
         seed: Seeds the protocol and every fit.
+        seeds: Fit the paper's model and its variants this many times, with seeds from `seed` up, on the
+            same cases. Other models and the sweeps are fitted once.
         device: Where to train: "auto", "cpu", "cuda" or "cuda:1".
 
     Returns:
@@ -118,78 +67,34 @@ def reproduce(
         >>> list(result.tables()[1].frame.index)
         ['markov', 'favourites']
     """
-    plan = plan_for(paper)
-    rows = _chosen(plan, only, models)
-    routed = route(settings, list(dict.fromkeys(row.model for row in rows)), paper)
-    configured = [(row, _settings_for(plan, row, routed, baseline_seconds)) for row in rows]
+    request = Request.of(plan_for(paper), only, models, settings or {}, baseline_seconds, seed, seeds, device)
     # A name may be a file's, with bytes that are no text and cannot be written out.
-    logs = {printable(name): read(source) for name, source in data.items()}
-    cache, result = fits.FitCache(None if folder is None else Path(folder)), Reproduction(plan)
+    sources = {printable(name): source for name, source in data.items()}
+    logs = {name: read(source) for name, source in sources.items()}
+    result = Reproduction(
+        request, {name: file_names(each) for name, each in sources.items()}, request.left_out
+    )
+    cache = fits.FitCache(None if folder is None else Path(folder))
     for name, checkins in logs.items():
         try:
-            split = make_split(checkins, paper, routed[PROTOCOL], seed=seed)
+            split = _split(request, checkins)
         except NextplaceError as error:
             if len(logs) == 1:
                 raise
-            result.failures.append(f"{name}: {error}")
-            continue
-        data_set, digest = _describe(name, plan, split), log_digest(checkins)
-        result.data_sets.append(data_set)
-        jobs = []
-        for row, given in configured:
-            changes, _, notes = precaution(row.label, given, split, paper)
-            data_set.notes += notes
-            jobs.append((row, fits.PaperFit(row.model, given.model_dump() | dict(changes), seed, device)))
-        wanted = [job for job in jobs if data_set.statistics["friendships"] or not job[0].needs_friends]
-        if len(wanted) < len(jobs):
-            notice(f"No social ablation on {name}: it has no friendships among the users kept.")
-        for swept in dict.fromkeys(row.swept for row, _ in wanted):
-            values = routed[PROTOCOL] | dict([swept] if swept else [])
-            rules = protocol_named(paper).settings_type.parse(values, paper)
-            keyed = [
-                (row, fits.key_of(digest, paper, rules, fit), fit)
-                for row, fit in wanted
-                if row.swept == swept
-            ]
-            missing = {key: (row, fit) for row, key, fit in keyed if not cache.get(key)}
-            if missing:
-                try:
-                    cut = make_split(checkins, paper, values, seed=seed) if swept else split
-                except NextplaceError:  # A sweep may go past what a small log can bear; its table says so.
-                    pass
-                else:
-                    result.failures += _fill(cache, name, cut, missing)
-            data_set.findings += [Finding(row, cache.get(key)) for row, key, _ in keyed]
+            result.failures.append(f"{name} failed. {error}")
+            notice(result.failures[-1])
+        else:
+            result.data_sets.append(_describe(name, request, split))
+            _run(result, result.data_sets[-1], checkins, split, cache)
     return result
 
 
-def _chosen(plan: Plan, only: Sequence[str], models: Sequence[str]) -> list[PlannedRow]:
-    for kind, asked in (("experiment", only), ("model", models)):
-        known = list(dict.fromkeys(getattr(row, kind) for row in plan.rows))
-        for name in asked:
-            if name not in known:
-                raise NextplaceError(f"{plan.title} has no {kind} {name!r}. Choose from: {', '.join(known)}.")
-    compared = {*models, "favourites"}
-    rows = [row for row in plan.rows if not only or row.experiment in only]
-    return [row for row in rows if not models or row.experiment != COMPARISON or row.model in compared]
+def _split(request: Request, checkins: Checkins, swept: Swept | None = None) -> Split:
+    return make_split(checkins, request.plan.model, request.rules(swept).model_dump(), seed=request.seed)
 
 
-def _settings_for(
-    plan: Plan, row: PlannedRow, routed: Mapping[str, Mapping[str, Any]], cap: float | None
-) -> Settings:
-    kind = model_type(row.model).settings_type
-    capped = cap is not None and row.model in plan.baselines
-    offered = dict([row.swept] if row.swept else []) | ({"max_seconds": cap} if capped else {})
-    values = {
-        **routed[row.model],
-        **row.settings,
-        **{k: v for k, v in offered.items() if k in kind.model_fields},
-    }
-    return kind.parse(values, row.model)
-
-
-def _describe(name: str, plan: Plan, split: Split) -> DataSet:
-    log = split.checkins
+def _describe(name: str, request: Request, split: Split) -> DataSet:
+    plan, log = request.plan, split.checkins
     users = np.unique(log.user_code)
     statistics = {
         "users": len(users),
@@ -200,23 +105,62 @@ def _describe(name: str, plan: Plan, split: Split) -> DataSet:
     }
     removed = "; ".join(f"{rows:,} ({why})" for why, rows in split.removed.items() if rows) or "none"
     notes = [*split.notes, f"Check-ins removed: {removed}.", f"Fingerprint {split.fingerprint}."]
-    return DataSet(name, counterpart(name, plan.published), statistics, log.user_code[split.cases], notes)
+    sampled = getattr(request.rules(), "unvisited", 0)
+    # Among another number of places, the paper's figures would measure something else.
+    published = counterpart(name, plan.published) if sampled == plan.sampled else None
+    return DataSet(name, plan, published, statistics, log.user_code[split.cases], sampled, notes)
 
 
-def _fill(
-    cache: fits.FitCache, name: str, split: Split, jobs: Mapping[str, tuple[PlannedRow, fits.PaperFit]]
-) -> list[str]:
+def _run(result: Reproduction, data: DataSet, checkins: Checkins, split: Split, cache: fits.FitCache) -> None:
+    """Add a data set's findings, fitting only what the cache lacks."""
+    request, paper, digest = result.request, result.plan.model, log_digest(checkins)
+    rows = [each for each in request.rows if data.statistics["friendships"] or not each[0].needs_friends]
+    if len(rows) < len(request.rows):
+        result.skipped.append(
+            f"Skipped the social ablation on {data.name}: it has no friendships among the users kept."
+        )
+        notice(result.skipped[-1])
+    jobs: dict[Swept | None, dict[str, Job]] = {}
+    planned = []
+    for row, settings in rows:
+        changes, _, notes = precaution(row.label, settings, split, paper)
+        data.notes += notes
+        values = settings.model_dump() | dict(changes)
+        by_seed = [fits.PaperFit(row.model, values, seed, request.device) for seed in request.seeds_of(row)]
+        keyed = {
+            fits.key_of(digest, paper, request.rules(row.swept), request.seed, fit): (row, fit)
+            for fit in by_seed
+        }
+        jobs[row.swept] = jobs.get(row.swept, {}) | keyed
+        planned.append((row, values, list(keyed)))
+    for swept, wanted in jobs.items():
+        if missing := {key: job for key, job in wanted.items() if not cache.get(key)}:
+            try:
+                cut = _split(request, checkins, swept) if swept else split
+            except NextplaceError:  # A sweep may go past what a small log can bear.
+                result.skipped.append(f"Skipped {data.name}{_at(swept)}: the protocol leaves too little.")
+            else:
+                result.failures += _fill(cache, data.name, cut, missing)
+    for row, values, keys in planned:
+        data.findings.append(Finding(row, values, list(filter(None, map(cache.get, keys)))))
+
+
+def _fill(cache: fits.FitCache, name: str, split: Split, jobs: Mapping[str, Job]) -> list[str]:
     """Run these fits, keeping each as it ends. Returns what went wrong."""
     failures = []
     results = map_jobs(fits.run, split, [fit for _, fit in jobs.values()])
     with progress(name, len(jobs)) as advance:
-        for (key, (row, _)), answers in zip(jobs.items(), results, strict=True):
-            what = f"{name}, {row.label}" + (" at {}={}".format(*row.swept) if row.swept else "")
+        for (key, (row, fit)), answers in zip(jobs.items(), results, strict=True):
+            what = f"{name}, {row.label}{_at(row.swept)}"
             if isinstance(answers, Failure):
-                failures.append(f"{what} failed. {answers}")
+                failures.append(f"{what} failed with seed {fit.seed}. {answers}")
                 notice(printable(failures[-1]))
             else:
                 cache.put(key, answers)
-                notice(f"{what}: fitted in {answers.fit_seconds:.0f} s.")
+                notice(f"{what}, seed {fit.seed}: fitted in {answers.fit_seconds:.0f} s.")
             advance(1)
     return failures
+
+
+def _at(swept: Swept | None) -> str:
+    return " at {}={}".format(*swept) if swept else ""

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from nextplace.evaluation.intervals import Bootstrap
-from nextplace.experiments.papers.findings import SWEEP_CUTOFFS, DataSet, measure, title
+from nextplace.evaluation.intervals import LEAST_USERS
+from nextplace.experiments.papers.findings import SWEEP_CUTOFFS, DataSet, Finding, Measure
 from nextplace.experiments.papers.plans import ABLATION, COMPARISON, SWEPT, Plan
 
 PUBLISHED = "Published figures, in brackets, are from other data."
@@ -22,25 +22,48 @@ class ResultTable(NamedTuple):
 def every_table(plan: Plan, data_sets: Sequence[DataSet]) -> list[ResultTable]:
     tables = [_statistics(plan, data_sets)]
     for data in data_sets:
-        tables += [_comparison(plan, data), _ablation(plan, data), *_sweeps(data)]
+        tables += [_comparison(data), _ablation(data), *_sweeps(data)]
     if plan.model == "eagru":
         tables.append(_improvements(plan, data_sets))
     return [table for table in tables if len(table.frame)]
 
 
-def _table(heading: str, index: str, rows: Mapping[str, Mapping[str, str]], note: str) -> ResultTable:
+def heading(experiment: str, data: DataSet) -> str:
+    """`experiment` may be a swept setting."""
+    return f"{f'Sweep of {experiment}' if experiment in SWEPT else experiment.capitalize()} on {data.name}"
+
+
+def _table(title: str, index: str, rows: Mapping[str, Mapping[str, str]], *notes: str) -> ResultTable:
     frame = pd.DataFrame(list(rows.values()), index=list(rows), dtype=object)
-    return ResultTable(heading, frame.fillna("-").rename_axis(index), note)
+    return ResultTable(title, frame.fillna("-").rename_axis(index), " ".join(filter(None, notes)))
 
 
-def _beside(ours: float | None, theirs: float | None, form: str = ".4f") -> str:
-    return ("-" if ours is None else format(ours, form)) + ("" if theirs is None else f" ({theirs:{form}})")
+def _beside(ours: str, theirs: float | None, form: str) -> str:
+    return ours if theirs is None else f"{ours} ({theirs:{form}})"
+
+
+def _figure(finding: Finding, measure: Measure, form: str = ".4f") -> str:
+    mean, spread = finding.mean(measure), finding.spread(measure)
+    return ("-" if mean is None else format(mean, form)) + ("" if spread is None else f" ± {spread:{form}}")
+
+
+def _seeds(finding: Finding, table: Mapping[str, Finding]) -> dict[str, str]:
+    """A column for a table in which some row has several."""
+    return {"seeds": str(len(finding.fits))} if any(len(each.fits) > 1 for each in table.values()) else {}
+
+
+def _legend(data: DataSet, table: Mapping[str, Finding]) -> Iterator[str]:
+    if data.sampled:
+        yield (
+            f"Sampled: the true place is ranked among {data.sampled:,} sampled places that the user never "
+            "visited. All places: the same cases, with every place ranked."
+        )
+    if any(len(finding.fits) > 1 for finding in table.values()):
+        yield "± is the standard deviation over seeds."
 
 
 def _statistics(plan: Plan, data_sets: Sequence[DataSet]) -> ResultTable:
-    def derived(counts: Mapping[str, int]) -> float | None:
-        if not counts:
-            return None
+    def derived(counts: Mapping[str, int]) -> float:
         users, places = counts["users"], counts["places"]
         return places / users if plan.model == "mactp" else counts["check-ins"] / (users * places)
 
@@ -48,81 +71,85 @@ def _statistics(plan: Plan, data_sets: Sequence[DataSet]) -> ResultTable:
     rows = {}
     for data in data_sets:
         theirs = data.published.statistics if data.published else {}
-        row = {key: _beside(count, theirs.get(key), ",") for key, count in data.statistics.items()}
-        rows[data.name] = row | {column: _beside(derived(data.statistics), derived(theirs), form)}
-    return _table("Data after the protocol's filters", "data", rows, PUBLISHED)
+        row = {key: _beside(f"{count:,}", theirs.get(key), ",") for key, count in data.statistics.items()}
+        row[column] = _beside(
+            format(derived(data.statistics), form), derived(theirs) if theirs else None, form
+        )
+        rows[data.name] = row
+    note = PUBLISHED * any(data.published for data in data_sets)
+    return _table("Data after the protocol's filters", "data", rows, note)
 
 
-def _comparison(plan: Plan, data: DataSet) -> ResultTable:
-    rows = {}
-    for row, answers in data.of(COMPARISON):
-        theirs = data.published.figures.get(row.label) if data.published else None
-        rows[row.label] = {
-            title(metric): _beside(
-                answers and measure(answers.rank, metric), (theirs and theirs[number]) or None
-            )
-            for number, metric in enumerate(plan.metrics)
-        }
-        if answers and plan.model == "eagru":
-            rows[row.label]["Acc@1"] = f"{measure(answers.rank, 'acc@1'):.4f}"
-            for metric in ("acc@1", "acc@10"):
-                rows[row.label][f"all places: {title(metric)}"] = f"{measure(answers.open_rank, metric):.4f}"
-        rows[row.label]["fit (s)"] = f"{answers.fit_seconds:.0f}" if answers else "failed"
-    source = [f"In brackets: published for {data.published.name}, on other data."] if data.published else []
-    return _table(f"Comparison on {data.name}", "model", rows, " ".join(source + data.notes))
+def _comparison(data: DataSet) -> ResultTable:
+    findings, rows = data.of(COMPARISON), {}
+    for label, finding in findings.items():
+        theirs = dict(
+            zip(data.measures, data.published.figures.get(label, ()) if data.published else (), strict=False)
+        )
+        row = {each.title: _beside(_figure(finding, each), theirs.get(each), ".4f") for each in data.measures}
+        seconds = f"{fmean(fit.fit_seconds for fit in finding.fits):.0f}" if finding.fits else "failed"
+        rows[label] = row | _seeds(finding, findings) | {"fit (s)": seconds}
+    source = f"In brackets: published for {data.published.name}, on other data." if data.published else ""
+    return _table(heading(COMPARISON, data), "model", rows, *_legend(data, findings), source, *data.notes)
 
 
-def _ablation(plan: Plan, data: DataSet) -> ResultTable:
-    full, rows = data.finished(ABLATION).get(plan.model), dict[str, dict[str, str]]()
-    columns = [("", "rank", metric) for metric in ("acc@1", "acc@5", "acc@10", "ndcg@5", "ndcg@10")]
-    if plan.model == "eagru":
-        columns = [("", "rank", "acc@10"), *(("all places: ", "open_rank", m) for m in ("acc@1", "acc@10"))]
-    for row, answers in data.of(ABLATION):
-        rows[row.label] = {}
-        for prefix, kind, metric in columns:
-            text = f"{measure(getattr(answers, kind), metric):.4f}" if answers else "failed"
-            if answers and full and row.label != plan.model:
-                ranks = {"variant": getattr(answers, kind), "full": getattr(full, kind)}
-                interval = Bootstrap(ranks, data.user).difference("variant", "full", metric).interval
-                text += " [{:+.3f}, {:+.3f}]".format(*interval) if interval else ""
-            rows[row.label][prefix + title(metric)] = text
+def _ablation(data: DataSet) -> ResultTable:
+    findings, rows = data.of(ABLATION), dict[str, dict[str, str]]()
+    for label, finding in findings.items():
+        rows[label] = {}
+        for measure, gaps in data.ablated.items():
+            text = _figure(finding, measure) if finding.fits else "failed"
+            if label in gaps and (interval := gaps[label].interval):
+                text += " [{:+.3f}, {:+.3f}]".format(*interval)
+            rows[label][measure.title] = text
+        rows[label] |= _seeds(finding, findings)
     note = (
         "In square brackets: the 95% interval of the difference from the full model, from resampling users."
+        if len(set(data.user.tolist())) >= LEAST_USERS
+        else f"Fewer than {LEAST_USERS} users give no interval."
     )
-    return _table(f"Ablation on {data.name}", "variant", rows, note)
+    return _table(heading(ABLATION, data), "variant", rows, *_legend(data, findings), note)
 
 
 def _sweeps(data: DataSet) -> Iterator[ResultTable]:
-    metrics = [f"{kind}@{k}" for kind in ("acc", "ndcg") for k in SWEEP_CUTOFFS]
+    measures = [Measure(f"{kind}@{k}") for kind in ("acc", "ndcg") for k in SWEEP_CUTOFFS]
     for setting in SWEPT:
         rows, yardsticks = {}, data.sweep(setting, "favourites")
-        for value, answers in data.sweep(setting, "mactp").items():
+        for value, finding in data.sweep(setting, "mactp").items():
             yardstick = yardsticks[value]
-            rows[str(value)] = {"cases": f"{len(yardstick.rank):,}" if yardstick else "0"}
-            if answers and yardstick:
-                rows[str(value)]["favourites Acc@10"] = f"{measure(yardstick.rank, 'acc@10'):.3f}"
-                rows[str(value)] |= {
-                    title(metric): f"{measure(answers.rank, metric):.3f}" for metric in metrics
-                }
+            rows[str(value)] = {
+                "cases": f"{len(yardstick.fits[0].rank):,}" if yardstick.fits else "0",
+                "favourites Acc@10": _figure(yardstick, Measure("acc@10"), ".3f"),
+                **{measure.title: _figure(finding, measure, ".3f") for measure in measures},
+            }
         note = "Each value makes other cases, so read each row against favourites."
-        yield _table(f"Sweep of {setting} on {data.name}", setting, rows, note)
+        yield _table(heading(setting, data), setting, rows, note)
 
 
 def _improvements(plan: Plan, data_sets: Sequence[DataSet]) -> ResultTable:
     def gains(accuracy: Mapping[str, float]) -> dict[str, float]:
         own = accuracy.get(plan.model)
-        found = {
-            name: 100 * (1 - accuracy[name] / own) for name in plan.baselines if own and name in accuracy
-        }
-        return found | {"mean": fmean(found.values())} if found else {}
+        return {name: 100 * (1 - accuracy[name] / own) for name in plan.baselines if own and name in accuracy}
 
-    rows: dict[str, dict[str, str]] = {}
+    rows: dict[str, dict[str, str]] = {name: {} for name in (*plan.baselines, "mean")}
+    notes = [f"As in the paper's table 6: the gain in Acc@10 as a percentage of {plan.title}'s own."]
+    notes += {f"Acc@10 is among {data.sampled:,} sampled places." for data in data_sets if data.sampled}
+    notes.append(PUBLISHED * any(data.published for data in data_sets))
     for data in data_sets:
-        ours = gains({name: measure(each.rank, "acc@10") for name, each in data.finished(COMPARISON).items()})
+        means = {label: finding.mean(data.measures[0]) for label, finding in data.of(COMPARISON).items()}
+        ours = gains({label: mean for label, mean in means.items() if mean is not None})
         theirs = gains(
-            {name: each[0] for name, each in data.published.figures.items()} if data.published else {}
+            {name: row[0] for name, row in data.published.figures.items()} if data.published else {}
         )
+        shared = [name for name in ours if name in theirs]
+        if averaged := shared or list(ours):
+            ours["mean"] = fmean(ours[name] for name in averaged)
+            theirs |= {"mean": fmean(theirs[name] for name in shared)} if shared else {}
+            notes.append(
+                f"On {data.name} the mean is over {', '.join(averaged)}{' on both sides' * bool(shared)}."
+            )
         for name, gain in ours.items():
-            rows.setdefault(name, {})[data.name] = _beside(gain, theirs.get(name), ".2f")
-    note = f"As in the paper's table 6: the gain in Acc@10 as a percentage of {plan.title}'s own. {PUBLISHED}"
-    return _table(f"Improvement of {plan.title}", "over", rows, note)
+            rows[name][data.name] = _beside(f"{gain:.2f}", theirs.get(name), ".2f")
+    return _table(
+        f"Improvement of {plan.title}", "over", {name: row for name, row in rows.items() if row}, *notes
+    )
