@@ -1,6 +1,6 @@
 """How many visits a place, or a group of places, will have in each coming hour or day.
 
-The forecast is a fading rate, times the log's weekly rhythm, times how the place departs from that rhythm.
+The forecast is the log's present rate, times the place's fading share of it, times a weekly rhythm.
 It counts visits whoever makes them, so it needs no model of people and includes newcomers.
 """
 
@@ -16,13 +16,20 @@ from nextplace.util.units import DAY, HOUR, MINUTE, WEEK
 
 LOW, HIGH = 0.1, 0.9
 """The quantiles that bound the interval."""
-RATE_SCALES = {4 * DAY: 0.25, 16 * DAY: 0.5, 64 * DAY: 0.25}
-"""The times over which a rate fades by a factor of e, and the weight of each in the mix."""
+LEVEL_SCALE, LEVEL_PRIOR = 6 * DAY, 30.0
+"""The log's rate fades by a factor of e in this time. Its longer-run rate counts as this many visits."""
+SHARE_SCALES = {10 * DAY: 0.6, 45 * DAY: 0.4}
+"""The times over which a place's share fades, and the weight of each in the mix."""
 RHYTHM_SCALE = 64 * DAY
-WEEKDAY_PRIOR, HOUR_PRIOR = 4.0, 0.5
-"""Visits in each weekday or hour that it takes to weigh as much as the log's own rhythm."""
+WEEKDAY_PRIOR, HOUR_PRIOR = 3.0, 0.5
+"""The visits in each weekday or hour that it takes to weigh as much as the log's own rhythm."""
 LOG_SAMPLE = 50_000
-DISPERSION_WINDOW, USUAL_DISPERSION, DISPERSION_PRIOR, DRIFT = 4 * WEEK, 0.3, 10.0, 0.02
+"""What is true of the whole log is taken from about this many rows, evenly spread."""
+DISPERSION_WINDOW, USUAL_DISPERSION, DISPERSION_PRIOR = 4 * WEEK, 0.3, 10.0
+"""A place's own dispersion is shrunk towards the usual one, which counts as this many pairs of visits."""
+DRIFT = 0.03
+"""The relative variance of a rate's change, which no amount of history removes."""
+TINY = 1e-9
 
 
 class Counts(NamedTuple):
@@ -61,6 +68,16 @@ class _Past(NamedTuple):
     age: Ints  # seconds, less outages
     local: Ints  # seconds since 1970 on the visit's own clock
 
+    def faded(self, scale: int, cell: Ints, cells: int) -> Floats:
+        """The visits in each cell, where one weighs exp(-age / scale)."""
+        return np.bincount(cell, np.exp(self.age / -scale), cells).astype(np.float64)
+
+    def by_slot(self, size: int, slot: int, cycle: int, scale: int = RHYTHM_SCALE) -> Floats:
+        """[series, slots]: faded visits in each slot of a repeating cycle."""
+        slots = cycle // slot
+        cell = self.series * slots + self.local // slot % slots
+        return self.faded(scale, cell, size * slots).reshape(size, slots)
+
 
 class Footfall:
     """Forecasts from the rows before the time `now`. One place's does not depend on which others are asked.
@@ -76,10 +93,12 @@ class Footfall:
         self._step = HOUR if every % DAY else DAY
         seen = log.timeline[0][: np.searchsorted(log.timeline[0], stamps(now))]
         # The record stops at its latest row, so a log that has gone stale does not read as a quiet one.
-        first, self._latest = seen[[0, -1]] >> ROW_BITS if len(seen) else (now, now)
+        first, self._latest = (int(seen[at] >> ROW_BITS) if len(seen) else now for at in (0, -1))
         self._offset = int(log.offset[seen[-1] & ROW_MASK]) if len(seen) else 0
-        self._span = max(int(self._age(first)), DAY)
-        self._shares, self._rhythm = self._log_rhythm(seen, first)
+        forgotten = self._latest - 10 * RHYTHM_SCALE - int(log.outages.seconds_before(np.array(self._latest)))
+        first = min(max(first, forgotten), self._latest - DAY + HOUR)
+        self._span = max(int(self._age(np.array(first))), DAY)
+        self._study(seen[np.searchsorted(seen, stamps(first)) :], np.arange(self._latest, first - 1, -HOUR))
 
     def of(self, places: Ints, groups: Ints | None = None) -> Counts:
         """A row for each place or, given each place's group from 0 up, for each group."""
@@ -95,7 +114,9 @@ class Footfall:
         ahead, align = MINUTE * offset[:, None].astype(np.int64), min(self.every, DAY)
         first = -(-(self.now + ahead) // align) * align
 
-        rate, evidence = self._rate(past, size)
+        faded = {scale: past.faded(scale, past.series, size) for scale in SHARE_SCALES}
+        weekly = sum(self._worth[scale] * visits for scale, visits in faded.items())
+        evidence = sum(SHARE_SCALES[scale] * visits for scale, visits in faded.items())
         week = self._week(past, size)
         steps = self.every // self._step
         slots = (first // self._step + np.arange(self.periods * steps)) % week.shape[1]
@@ -104,7 +125,7 @@ class Footfall:
         return Counts(
             start=first - ahead + self.every * np.arange(self.periods),
             offset=offset,
-            visits=WEEK * rate[:, None] * shares,
+            visits=np.reshape(weekly, (size, 1)) * shares,
             dispersion=np.broadcast_to(dispersion[:, None], shares.shape),
         )
 
@@ -112,7 +133,8 @@ class Footfall:
         """Each place's visits a second, where a visit weighs exp(-age / scale)."""
         visits, earlier = self._visits(places)
         past = self._past(visits, np.repeat(np.arange(len(places)), earlier))
-        return np.bincount(past.series, np.exp(past.age / -scale), len(places)) / self._exposure(scale)
+        rate: Floats = past.faded(scale, past.series, len(places)) / (scale * -np.expm1(-self._span / scale))
+        return rate
 
     def _visits(self, places: Ints) -> tuple[Ints, Ints]:
         """The stamps of these places' visits so far, end to end, and how many each has."""
@@ -120,51 +142,48 @@ class Footfall:
         earlier = self.log.by_place.count_before(places, np.full(len(places), stamps(self.now)))
         return pool[spans(start[places], earlier)], earlier
 
-    def _exposure(self, scale: int) -> float:
-        return float(scale * -np.expm1(-self._span / scale))
-
     def _age(self, time: Ints) -> Ints:
         lost = self.log.outages.seconds_before
-        return self._latest - lost(self._latest) - (time - lost(time))
+        age: Ints = self._latest - lost(np.array(self._latest)) - (time - lost(time))
+        return age
 
     def _past(self, visits: Ints, series: Ints) -> _Past:
         time, offset = visits >> ROW_BITS, self.log.offset[visits & ROW_MASK].astype(np.int64)
         return _Past(series, self._age(time), time + MINUTE * offset)
 
-    def _log_rhythm(self, seen: Ints, first: int) -> tuple[Floats, Floats]:
-        """[7, 24]: where in the week the log's visits fell, and where they would had all hours been seen."""
-        first = max(first, self._latest - 5 * RHYTHM_SCALE)
-        seen = seen[np.searchsorted(seen, stamps(first)) :]
-        seen = seen[:: 1 + len(seen) // LOG_SAMPLE]
-        past = self._past(seen, np.zeros(len(seen), np.int64))
-        visits = _tally(past, 1, HOUR, WEEK).reshape(7, 24)
-        hours = np.arange(min(first, self._latest - DAY + HOUR), self._latest + 1, HOUR)
-        hours = hours[self._age(hours) != self._age(hours + 1)]
+    def _study(self, rows: Ints, hours: Ints) -> None:
+        """Learn the rhythm and the present rate of the whole log, from its rows and the hours they span."""
+        stride = 1 + len(rows) // LOG_SAMPLE
+        rows, hours = rows[::-1][stride // 2 :: stride], hours[self._age(hours) != self._age(hours - 1)]
+        past = self._past(rows, np.zeros(len(rows), np.int64))
         record = _Past(np.zeros(len(hours), np.int64), self._age(hours), hours + MINUTE * self._offset)
-        exposure = _tally(record, 1, HOUR, WEEK).reshape(7, 24) + 1e-9
-        flat = (visits.sum() + 1) / exposure.sum()
-        daily = (visits.sum(axis=0) + HOUR_PRIOR) / (exposure.sum(axis=0) + HOUR_PRIOR / flat)
-        rhythm = daily * (visits + WEEKDAY_PRIOR) / (daily * exposure + WEEKDAY_PRIOR)
-        return visits / max(visits.sum(), 1e-9), rhythm / rhythm.sum()
 
-    def _rate(self, past: _Past, size: int) -> tuple[Floats, Floats]:
-        """Visits a second, and how many visits that rests on."""
-        rate, evidence = np.zeros((2, size))
-        for scale, weight in RATE_SCALES.items():
-            visits = np.bincount(past.series, np.exp(past.age / -scale), size)
-            rate += weight * visits / self._exposure(scale)
-            evidence += weight * visits
-        return rate, evidence
+        def tally(scale: int) -> tuple[Floats, Floats]:
+            """[7, 24]: the visits at each hour of the week, and how often that hour was on record."""
+            visits, exposure = (each.by_slot(1, HOUR, WEEK, scale).reshape(7, 24) for each in (past, record))
+            return stride * visits + TINY, exposure + TINY
+
+        visits, exposure = tally(RHYTHM_SCALE)
+        daily = (visits.sum(axis=0) + HOUR_PRIOR) / exposure.sum(axis=0)
+        rhythm = daily * (visits + WEEKDAY_PRIOR) / (daily * exposure + WEEKDAY_PRIOR)
+        self._shares, self._rhythm = visits / visits.sum(), rhythm / rhythm.sum()
+
+        # Exposure is in weeks and follows the rhythm, so that a weekend just past does not read as a trend.
+        lately, recent_exposure = tally(LEVEL_SCALE)
+        weeks, recent_weeks = ((each * self._rhythm).sum() for each in (exposure, recent_exposure))
+        weekly = (lately.sum() + LEVEL_PRIOR) / (recent_weeks + LEVEL_PRIOR * weeks / visits.sum())
+        # By scale: the visits a week that one faded visit forecasts.
+        self._worth = {scale: mix * weekly / tally(scale)[0].sum() for scale, mix in SHARE_SCALES.items()}
 
     def _week(self, past: _Past, size: int) -> Floats:
         """The share of a week's visits that falls in each of its days or hours."""
-        days = self._rhythm.sum(axis=1) * _lift(
-            _tally(past, size, DAY, WEEK), self._shares.sum(axis=1), WEEKDAY_PRIOR
+        days: Floats = self._rhythm.sum(axis=1) * _lift(
+            past.by_slot(size, DAY, WEEK), self._shares.sum(axis=1), WEEKDAY_PRIOR
         )
         days /= days.sum(axis=1, keepdims=True)
         if self._step == DAY:
             return days
-        lift = _lift(_tally(past, size, HOUR, DAY), self._shares.sum(axis=0), HOUR_PRIOR)
+        lift = _lift(past.by_slot(size, HOUR, DAY), self._shares.sum(axis=0), HOUR_PRIOR)
         hours: Floats = (days / (lift @ self._rhythm.T))[:, :, None] * self._rhythm * lift[:, None]
         return hours.reshape(size, WEEK // HOUR)
 
@@ -177,15 +196,9 @@ class Footfall:
         pairs = np.bincount(cells >> 32, visits * (visits - 1), size)
         total = np.bincount(cells >> 32, visits, size)
         by_chance = total * (total - 1) * (week**2).sum(axis=1) * WEEK / min(self._span, DISPERSION_WINDOW)
-        excess: Floats = (pairs - by_chance).clip(0) + DISPERSION_PRIOR * USUAL_DISPERSION
-        return excess / (by_chance + DISPERSION_PRIOR)
-
-
-def _tally(past: _Past, size: int, slot: int, cycle: int) -> Floats:
-    """[size, slots]: faded visits in each slot of a repeating cycle."""
-    slots = cycle // slot
-    cell = past.series * slots + past.local // slot % slots
-    return np.bincount(cell, np.exp(past.age / -RHYTHM_SCALE), size * slots).reshape(size, slots)
+        excess = pairs - by_chance + DISPERSION_PRIOR * USUAL_DISPERSION
+        dispersion: Floats = excess.clip(0) / (by_chance + DISPERSION_PRIOR)
+        return dispersion
 
 
 def _lift(visits: Floats, usual: Floats, prior: float) -> Floats:
