@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -48,7 +48,8 @@ def deliver(
     from nextplace.util.writing import csv_chunks, replacing, write_table
 
     rest = iter(tables)
-    tables = chain([next(rest)], rest)  # a refusal comes before any output
+    # A refusal comes before any output, and an answer in one part clears its progress bar first.
+    tables = chain(list(islice(rest, 2)), rest)
     if output is not None and output.suffix.lower() in _JSON_SUFFIXES:
         with replacing(output) as file:
             file.writelines(json_chunks(tables, geojson=output.suffix.lower() == ".geojson"))

@@ -13,12 +13,13 @@ import numpy as np
 
 from nextplace.data.checkins import Checkins
 from nextplace.errors import NextplaceError
+from nextplace.models.forecasts import Forecaster
 from nextplace.predictor.answers import Predictions, answer, notices_of
-from nextplace.predictor.audiences import audience
+from nextplace.predictor.audiences import AudienceOptions, audience
 from nextplace.predictor.batching import Question
 from nextplace.predictor.expiry import expire
 from nextplace.predictor.fitted import Fitted
-from nextplace.predictor.footfalls import footfall
+from nextplace.predictor.footfalls import FootfallOptions, footfall
 from nextplace.predictor.options import PredictOptions, as_ids
 from nextplace.predictor.removals import Removed
 from nextplace.predictor.store import Replica, WorkingCopy
@@ -79,6 +80,10 @@ class Service:
         """Load the compiled code and the time zones now, and not during somebody's first request."""
         fitted = self._current()
         answer(fitted, PredictOptions.parse(at="2030-01-01 12:00", explain=True), fitted.active_users()[:1])
+        if isinstance(fitted.model, Forecaster):
+            place = fitted.log.catalogue.ids.texts[:1]
+            audience(fitted, AudienceOptions.parse(place, horizon="1d", n=1))
+            list(footfall(fitted, FootfallOptions.parse("1d", place=place)))
         self._sampler.warm_up(fitted)
         fitted.log.holds(Checkins.build({"user": as_ids("-"), "place": as_ids("-"), "time": [0]}))
 
