@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 import nextplace
 from nextplace import NextplaceError
+from nextplace.evaluation.pretraining import Precaution
 from nextplace.report.colours import MUTED, colours
 from nextplace.report.standing import standing
 
@@ -99,3 +100,8 @@ def test_in_a_browser_it_needs_no_network_and_names_stay_text(browser, result, r
         assert page.evaluate("window.ran") is None and page.locator("a").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") == 390
     assert outside == errors == []
+
+
+def test_the_settings_are_those_of_the_fit(monkeypatch):
+    monkeypatch.setattr("nextplace.evaluation.runs.precaution", lambda *_: Precaution({"preset": "paper"}))
+    assert nextplace.evaluate(LOG, "markov").setup.settings["markov"]["preset"] == "paper"

@@ -107,7 +107,7 @@ def evaluate(
         {name: [run[at] for run in each] for name, each in results.items()} for at in range(len(splits))
     ]
     anytime = Evaluation("anytime", splits[1], outcomes[1], why, seen) if len(splits) > 1 else None
-    setup = setup_of(checkins, options, settings, unfitted)
+    setup = setup_of(checkins, options, settings, {run.name: run.model for run in runs})
     return Evaluation(protocol, splits[0], imported | outcomes[0], why, seen, anytime, setup)
 
 

@@ -62,7 +62,7 @@ def evaluate_forecasts(
     task = pose(name, split, rules)
     runs, seen, notes = schedule(unfitted, split, "anytime", seeds, device)
     answered, failures = perform_all(_perform, (split, task), runs, list(asked or unfitted))
-    setup = setup_of(checkins, cutting, settings, unfitted)
+    setup = setup_of(checkins, cutting, settings, {run.name: run.model for run in runs})
     return ForecastEvaluation(
         "anytime", split.noting(*notes), answered, failures, seen, None, setup, task=task
     )
