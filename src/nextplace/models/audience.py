@@ -17,7 +17,7 @@ from nextplace.util.units import DAY, WEEK
 
 SHORTLIST, SHORTLIST_PER_LISTED = 4000, 3
 """How many users are scored: the first, or the second for each one asked for if that is more."""
-SHARES = {"visitors": 0.5, "neighbours": 0.2, "co-visitors": 0.15, "friends": 0.05, "active": 0.1}
+SHARES = {"visitors": 0.5, "neighbours": 0.2, "co-visitors": 0.2, "friends": 0.05, "active": 0.05}
 """Of the shortlist, the least that each source gets. What one cannot fill goes to the others."""
 QUARTER_WEIGHT_AGE, QUARTER_WEIGHT_KM = 2 * WEEK, 1.0
 ACTIVITY_WINDOWS = (7 * DAY, 30 * DAY, 120 * DAY)
