@@ -1,11 +1,14 @@
 """The growing log agrees with one built whole, and queries see only what they may."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 from logs import frame, friends, wandering
 
 import nextplace
+from nextplace.data.checkins import Checkins
 from nextplace.log import NO_TIME, Log
 from nextplace.log.stamps import END, ROW_MASK
 from nextplace.models.popularity import most_visited
@@ -111,3 +114,33 @@ def test_most_visited_matches_a_plain_count(k):
         counts = pd.Series(log.place[:row]).value_counts()
         expected = sorted(counts.index, key=lambda place: (-counts[place], log.catalogue.tiebreak[place]))[:k]
         assert list(top[top >= 0]) == expected
+
+
+def test_asking_whether_rows_are_held_takes_no_memory_for_each_place():
+    places = 200_000
+    ids = np.arange(places).astype(str).astype(object)
+    checkins = Checkins.build({"user": ids[np.arange(places) % 10], "place": ids, "time": np.arange(places)})
+    log, batch = Log(checkins), Checkins.build({"user": ids[[7, 7]], "place": ids[[7, 8]], "time": [7, 7]})
+    assert log.holds(batch).tolist() == [True, False]
+    tracemalloc.start()
+    log.holds(batch)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < places
+
+
+def test_logs_that_share_their_first_rows_grow_apart():
+    def rows(*times):
+        return Checkins.build(
+            {
+                "user": np.full(len(times), "a", object),
+                "place": np.full(len(times), "p", object),
+                "time": times,
+            }
+        )
+
+    first = rows(10, 20)
+    one, other = Log(first), Log(first)
+    one.append(rows(5))
+    other.append(rows(30))
+    assert [each.time.tolist() for each in (first, one, other)] == [[10, 20], [10, 20, 5], [10, 20, 30]]

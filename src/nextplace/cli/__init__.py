@@ -1,5 +1,7 @@
 """The `nextplace` command. Each command imports what it needs only when it runs."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -78,6 +80,9 @@ def _before_any(
 
 
 def main() -> None:
+    # Searching the libraries' objects for garbage, as they load and at exit, is a quarter of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s")
     if isinstance(sys.stdout, io.TextIOWrapper):  # CSV and JSON bypass this, and stay exact
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -16,6 +16,7 @@ from nextplace.data.raw import RawRows
 from nextplace.util.arrays import UNKNOWN, Bools, Ints, Texts, grouped, renumbering
 
 DUPLICATE = "duplicate of user, place and time"
+_ODD_MULTIPLIER = 0x2545F4914F6CDD1D
 LABELS = ("session", "split", "scored")
 """Columns that only a backtest's protocol reads."""
 
@@ -137,7 +138,7 @@ class Checkins:
         ids, (place, *listed) = _coded_together(rows["place"], *([] if places is None else [places["place"]]))
 
         order = time_order(time)
-        order = order[~_repeats(user[order], place[order], time[order])]
+        order = order[~_repeats(user, place, time)[order]]
         table = Places.describe(ids, place, time, rows, order)
         if places is not None:
             table = _with_list(table, listed[0], places)
@@ -169,6 +170,8 @@ class Checkins:
             >>> set(log.select(log.user == "u1").user)
             {'u1'}
         """
+        if isinstance(rows, np.ndarray) and rows.dtype == bool and len(rows) == len(self) and rows.all():
+            return self
         return replace(
             self,
             user_code=self.user_code[rows],
@@ -270,7 +273,9 @@ class Checkins:
 
 def time_order(time: Ints) -> Ints:
     """Row numbers by time, with ties in row order. One sort of packed keys beats a stable sort of rows."""
-    order: Ints = np.sort(time << 30 | np.arange(len(time))) & ((1 << 30) - 1)
+    order: Ints = time << 30 | np.arange(len(time))
+    order.sort()
+    order &= (1 << 30) - 1
     return order
 
 
@@ -297,10 +302,13 @@ def _coded_together(*columns: Any) -> tuple[Texts, list[Ints]]:
 
 
 def _repeats(user: Ints, place: Ints, time: Ints) -> Bools:
-    """Which of these time-sorted rows repeat an earlier one."""
-    tied = np.flatnonzero(time[1:] == time[:-1])
-    rows = np.union1d(tied, tied + 1)
-    rows = rows[np.lexsort((user[rows].astype(np.int64) << 32 | place[rows], time[rows]))]
+    """Which of these rows repeat an earlier one."""
+    # Only rows whose hashes meet are compared, since sorting one key is many times faster than two.
+    hashes = (user.astype(np.int64) << 32 | place) * _ODD_MULTIPLIER + time
+    met = np.sort(hashes)
+    met = met[1:][met[1:] == met[:-1]]
+    rows = np.flatnonzero(pd.Index(hashes, copy=False).isin(met)) if len(met) else met
+    rows = rows[np.lexsort((user[rows], place[rows], time[rows]))]
     later, earlier = rows[1:], rows[:-1]
     repeats = np.zeros(len(time), bool)
     repeats[later] = np.logical_and.reduce([part[later] == part[earlier] for part in (user, place, time)])

@@ -54,8 +54,8 @@ class Places:
         def texts(column: str, fact: int) -> Texts:
             values = np.full(len(ids), "", object)
             if column in rows:
-                code, distinct = coded(rows[column])
-                known, row = earliest(fact, code != UNKNOWN)
+                code, distinct, _ = _factorized(rows[column])
+                known, row = earliest(fact, np.append(distinct != "", False)[code])
                 values[known] = distinct[code[row]]
             return values
 
@@ -112,18 +112,22 @@ def coded(texts: Any) -> tuple[Ints, Texts]:
 
     Sorted order, unlike order of appearance, is the same whatever rows come later.
     """
-    if isinstance(texts, pa.Array | pa.ChunkedArray):
-        code, found = numbered(texts)
-        distinct = np.asarray(found)
-    else:
-        code, values = pd.factorize(texts)
-        distinct = np.asarray(values, dtype=object)
-        found = pa.array(distinct)
+    code, distinct, found = _factorized(texts)
     order = np.asarray(pc.sort_indices(found))
     order = order[distinct[order] != ""]
     rank = np.full(len(distinct) + 1, UNKNOWN, np.int32)
     rank[order] = np.arange(len(order))
     return rank[code], distinct[order]
+
+
+def _factorized(texts: Any) -> tuple[Ints, Texts, Any]:
+    """Codes in order of appearance, and the distinct texts both for NumPy and for Arrow."""
+    if isinstance(texts, pa.Array | pa.ChunkedArray):
+        code, found = numbered(texts)
+        return code, np.asarray(found), found
+    code, values = pd.factorize(texts)
+    distinct = np.asarray(values, dtype=object)
+    return code, distinct, pa.array(distinct)
 
 
 def numbered(texts: Any) -> tuple[Ints, Any]:

@@ -47,11 +47,13 @@ class Log:
         )
         self._quadtree = Quadtree()
         self._size = self._appends = 0
-        self._user, self._place = np.empty((2, 0), np.int32)
-        self._time, self._following = np.empty((2, 0), np.int64)
-        self._preceding = np.empty(0, np.int64)
-        self._offset = np.empty(0, np.int16)
-        self._duration = np.empty(0, np.int32)
+        # These are shared with the check-ins, until the first new row needs more room.
+        self._user = np.require(checkins.user_code, np.int32, "CW")
+        self._place = np.require(checkins.place_code, np.int32, "CW")
+        self._time = np.require(checkins.time, np.int64, "CW")
+        self._offset = np.require(checkins.offset, np.int16, "CW")
+        self._duration = np.require(checkins.duration, np.int32, "CW")
+        self._preceding, self._following = np.empty(0, np.int64), np.empty(0, np.int64)
         self._pairs = np.empty((0, 2), np.int32)
         self._end: int | None = None
         self._outages: Outages | None = None
@@ -59,7 +61,7 @@ class Log:
         self._reserve()
         self._locate(np.flatnonzero(~np.isnan(checkins.places.lat)).astype(np.int32))
         self._befriend(checkins.friends)
-        self._add_rows(checkins.user_code, checkins.place_code, checkins)
+        self._index_rows(len(checkins))
 
     def __len__(self) -> int:
         return self._size
@@ -136,9 +138,10 @@ class Log:
         place = self.catalogue.ids.find(batch.places.ids)[batch.place_code]
         known = np.flatnonzero((user != UNKNOWN) & (place != UNKNOWN))
         known, held = known[grouped(user[known])], np.zeros(len(batch), bool)
-        seen = np.zeros(len(self.catalogue.ids), np.int32)
+        places, which = np.unique(place[known], return_inverse=True)
+        seen = np.zeros(len(places), np.int32)
         held[known] = _holds(
-            self.by_user.lists, self._place, user[known], place[known], batch.time[known], seen
+            self.by_user.lists, self._place, user[known], batch.time[known], places, which, seen
         )
         return held
 
@@ -285,50 +288,64 @@ class Log:
     def _add_rows(self, user: Ints, place: Ints, rows: Checkins) -> None:
         """Add rows, whose users and places have these codes here."""
         first, size = self._size, self._size + len(rows)
-        if size > ROW_MASK:
-            raise NextplaceError(f"A log holds at most {ROW_MASK:,} check-ins. Split it by region or period.")
         self._user, self._place = extended(self._user, size), extended(self._place, size)
         self._time, self._offset = extended(self._time, size), extended(self._offset, size)
         self._duration = extended(self._duration, size)
-        self._preceding = extended(self._preceding, size, END)
-        self._following = extended(self._following, size, END)
         self._user[first:size], self._place[first:size] = user, place
         self._time[first:size], self._offset[first:size] = rows.time, rows.offset
         self._duration[first:size] = rows.duration
-        self._size, self._end, self._outages = size, None, None
+        self._index_rows(size)
 
-        stamp = stamps(rows.time, np.arange(first, size))
-        user = self._user[first:size]
+    def _index_rows(self, size: int) -> None:
+        """Make the rows up to this number part of the log."""
+        if size > ROW_MASK:
+            raise NextplaceError(f"A log holds at most {ROW_MASK:,} check-ins. Split it by region or period.")
+        new = slice(self._size, size)
+        self._size, self._end, self._outages = size, None, None
+        self._preceding, self._following = extended(self._preceding, size), extended(self._following, size)
+        self._preceding[new] = self._following[new] = END
+
+        user, place, stamp = (
+            self._user[new],
+            self._place[new],
+            stamps(self._time[new], np.arange(new.start, size)),
+        )
         if (stamp[1:] < stamp[:-1]).any():  # a rewound log keeps its rows' numbers
             order = np.argsort(stamp)
             user, place, stamp = user[order], place[order], stamp[order]
-        region = self._quadtree.cells.region[place]
-        self.timeline.add(np.zeros(len(stamp), np.int8), stamp)
+        self.timeline.add(np.zeros(len(stamp), np.int32), stamp)
         self.by_user.add(user, stamp)
         self.by_place.add(place, stamp)
-        self.by_region.add(region[region != UNKNOWN], stamp[region != UNKNOWN])
+        self.by_region.add(self._quadtree.cells.region[place], stamp)
         _link(self.by_user.lists, self._preceding, self._following, user, stamp)
 
 
 @kernel
 def _link(by_user: PostingLists, preceding: Ints, following: Ints, user: Ints, stamp: Ints) -> None:
-    """Splice new rows into their users' chains of check-ins."""
+    """Link each user's chain of check-ins anew, from their earliest new row on."""
     for i in range(len(stamp)):
+        if preceding[stamp[i] & ROW_MASK] != END:
+            continue
         start, at = visible(by_user, user[i], stamp[i])
-        for link in range(max(at, start + 1), min(at + 2, start + by_user.size[user[i]])):
+        for link in range(max(at, start + 1), start + by_user.size[user[i]]):
             earlier, later = by_user.stamps[link - 1], by_user.stamps[link]
             following[earlier & ROW_MASK], preceding[later & ROW_MASK] = later, earlier
 
 
 @kernel
-def _holds(by_user: PostingLists, row_place: Ints, user: Ints, place: Ints, time: Ints, seen: Ints) -> Bools:
-    """Rows of one user and second come together, and mark the places held for it in `seen` once."""
+def _holds(
+    by_user: PostingLists, row_place: Ints, user: Ints, time: Ints, places: Ints, which: Ints, seen: Ints
+) -> Bools:
+    """Rows of one user and second come together, and mark in `seen`, once, the `places` held for it."""
     held, group = np.zeros(len(user), np.bool_), 0
     for i in range(len(user)):
         if i == 0 or user[i] != user[i - 1] or time[i] != time[i - 1]:
             group += 1
             start, stop = visible(by_user, user[i], (time[i] + 1) << ROW_BITS)
             for at in range(first_at_least(by_user.stamps, start, stop, time[i] << ROW_BITS), stop):
-                seen[row_place[by_user.stamps[at] & ROW_MASK]] = group
-        held[i] = seen[place[i]] == group
+                place = row_place[by_user.stamps[at] & ROW_MASK]
+                slot = first_at_least(places, 0, len(places), place)
+                if slot < len(places) and places[slot] == place:
+                    seen[slot] = group
+        held[i] = seen[which[i]] == group
     return held

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextplace.util.arrays import Ints, extended, grouped, spans
+from nextplace.util.arrays import UNKNOWN, Ints, extended, spans
 from nextplace.util.compiled import kernel, subroutine
 
 
@@ -22,6 +22,7 @@ class Postings:
     def __init__(self) -> None:
         self.lists = PostingLists(*np.zeros((3, 1), np.int64))
         self._room = np.zeros(1, np.int64)
+        self._waiting = np.zeros(1, np.int32)  # for `add`, which leaves it at zero
         self._used = 0
 
     def __getitem__(self, key: int) -> Ints:
@@ -41,14 +42,17 @@ class Postings:
         """Make the keys below this number valid."""
         pool, start, size = self.lists
         self.lists = PostingLists(pool, extended(start, keys), extended(size, keys))
-        self._room = extended(self._room, keys)
+        self._room, self._waiting = extended(self._room, keys), extended(self._waiting, keys)
 
     def add(self, keys: Ints, stamps: Ints) -> None:
-        """Add stamps, given in rising order, to the lists of their keys."""
-        order = grouped(keys)
+        """Add stamps, given in rising order, to the lists of their keys. UNKNOWN has no list."""
+        keys = np.ascontiguousarray(keys, np.int32)
         touched, counts = np.unique(keys, return_counts=True)
-        self._make_room(touched, self.lists.size[touched] + counts)
-        _merge(self.lists, touched.astype(np.int64), counts, stamps[order])
+        touched, counts = touched[touched != UNKNOWN], counts[touched != UNKNOWN]
+        sizes, self._waiting[touched] = self.lists.size[touched] + counts, counts
+        self._make_room(touched, sizes)
+        _merge(self.lists, self._waiting, keys, stamps)
+        self.lists.size[touched] = sizes
 
     def remove(self, key: int, stamps: Ints) -> None:
         rest = np.setdiff1d(self[key], stamps, assume_unique=True)
@@ -99,17 +103,18 @@ def _count_before(lists: PostingLists, keys: Ints, as_of: Ints) -> Ints:
 
 
 @kernel
-def _merge(lists: PostingLists, keys: Ints, counts: Ints, stamps: Ints) -> None:
-    """Merge from the back, so that only the entries later than a new one move."""
-    pool, stop = lists.stamps, 0
-    for i in range(len(keys)):
-        first, stop = stop, stop + counts[i]
-        start = lists.start[keys[i]]
-        old = start + lists.size[keys[i]] - 1
-        for new in range(stop - 1, first - 1, -1):
-            waiting = new - first + 1
-            while old >= start and pool[old] > stamps[new]:
-                pool[old + waiting] = pool[old]
-                old -= 1
-            pool[old + waiting] = stamps[new]
-        lists.size[keys[i]] += counts[i]
+def _merge(lists: PostingLists, waiting: Ints, keys: Ints, stamps: Ints) -> None:
+    """Merge from the back, so that only the entries later than a new one move. Sizes count the unmoved."""
+    pool = lists.stamps
+    for new in range(len(keys) - 1, -1, -1):
+        key = keys[new]
+        if key == UNKNOWN:
+            continue
+        start = lists.start[key]
+        old = start + lists.size[key] - 1
+        while old >= start and pool[old] > stamps[new]:
+            pool[old + waiting[key]] = pool[old]
+            old -= 1
+        pool[old + waiting[key]] = stamps[new]
+        lists.size[key] = old + 1 - start
+        waiting[key] -= 1

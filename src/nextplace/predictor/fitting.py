@@ -46,6 +46,7 @@ def fit_replica(
         log, arrived = Log(checkins), np.zeros(len(checkins), bool)
         fitted = Fitted(name, learner, log, checkins.reading, checkins.integer_ids, checkins.pending, arrived)
         state = store.WorkingCopy(fitted, began=began)
+    del checkins
     if not len(log):
         raise NextplaceError("There are no check-ins to fit on.")
     training = Training.on(log, seed, device, checkpoint)

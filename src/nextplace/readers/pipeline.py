@@ -68,6 +68,7 @@ def run(
     all_named = not is_empty(rows["place"]).any()
     if all_named:  # number the places once, for every step that follows
         rows["place"] = pa.DictionaryArray.from_arrays(*numbered(rows["place"]))
+        _release_memory(len(rows["time"]))
 
     # Instants and local offsets
     rows = localise(rows, listed, log, options.timezone, audit)
@@ -77,8 +78,10 @@ def run(
     if pending is not None and len(rows["time"]) and (options.merge_minutes or not all_named):
         raw = _raw(rows, pairs, listed, options, audit)
     checkins = _visits(rows, pairs, listed, options, audit, log, pending or Pending.empty())
+    del rows
     if log is None:
         audit.notes += id_warnings(checkins)
+    _release_memory(len(checkins))
     return replace(checkins, raw=raw), audit
 
 
@@ -145,12 +148,20 @@ def _typed(tables: list[RawTable], options: ReadOptions, audit: Audit, later: bo
     audit.visits = [table.audit for table in tables]
     parts: list[Rows] = []
     while tables:
-        rows = read_times(*read_columns(tables.pop(0), options, later), options)
+        parser, rows = read_columns(tables.pop(0), options, later)
+        _release_memory(len(parser.good))
+        rows = read_times(parser, rows, options)
+        del parser
         parts.append(rows | {"table": np.full(len(rows["time"]), len(parts), np.int32)})
     rows = concatenated(parts)
-    if len(rows["time"]) > _MANY_ROWS:
-        pa.default_memory_pool().release_unused()  # or NumPy's arrays come on top of the freed text
+    _release_memory(len(rows["time"]))
     return rows
+
+
+def _release_memory(rows: int) -> None:
+    """Arrow keeps what it has freed, and NumPy's arrays would come on top of that."""
+    if rows > _MANY_ROWS:
+        pa.default_memory_pool().release_unused()
 
 
 def _check_any(rows: Rows, audit: Audit) -> None:

@@ -11,6 +11,7 @@ import sqlite3
 import zlib
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from functools import reduce
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote
@@ -117,8 +118,10 @@ class ModelFile:
         lineage = self._run("SELECT lineage FROM head")[0][0] if self.format == 1 else None
         if not self.writes:
             self._sql.close()
+        arrays = snapshot.arrays_in(packed)
+        del packed  # before the index takes its memory
         try:
-            fitted = snapshot.unpack(packed, lineage)
+            fitted = snapshot.unpack(arrays, lineage)
         except NextplaceError as error:
             raise StoreError(f"Cannot open {self.path}. {error}") from error
         return fitted.with_batch(journal.decode(entries)) if entries else fitted
@@ -155,15 +158,20 @@ class ModelFile:
 
     def write(self, fitted: Fitted) -> Version:
         """Put a snapshot, in the present format, in place of everything that the file holds."""
-        packed = memoryview(snapshot.pack(fitted))
-        version = Version(new_id(), 0, zlib.crc32(packed), fitted.removals[-1].id if fitted.removals else "")
+        chunks = [
+            part[start : start + _CHUNK_BYTES]
+            for part in snapshot.pack(fitted)
+            for start in range(0, len(part), _CHUNK_BYTES)
+        ]
+        checksum = reduce(lambda so_far, chunk: zlib.crc32(chunk, so_far), chunks, 0)
+        version = Version(new_id(), 0, checksum, fitted.removals[-1].id if fitted.removals else "")
         for table in _TABLES:
             self._run(f"DROP TABLE IF EXISTS {table}")
         for table, columns in _TABLES.items():
             self._run(f"CREATE TABLE {table} ({columns})")
         self._run("INSERT INTO head VALUES (?, ?, ?, ?)", *version)
-        for number, start in enumerate(range(0, len(packed), _CHUNK_BYTES)):
-            self._run("INSERT INTO snapshot VALUES (?, ?)", number, packed[start : start + _CHUNK_BYTES])
+        for number, chunk in enumerate(chunks):
+            self._run("INSERT INTO snapshot VALUES (?, ?)", number, chunk)
         self._run(f"PRAGMA application_id = {APPLICATION_ID}")
         self._run(f"PRAGMA user_version = {FORMAT}")
         self.format, self._rewritten = FORMAT, True

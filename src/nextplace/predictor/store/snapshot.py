@@ -21,7 +21,8 @@ _ROWS = ("time", "offset", "duration", "friends")
 _TEXTS = ("users", "places/ids", "places/categories", "places/name", "pending/users", "pending/poll_place")
 
 
-def pack(fitted: Fitted) -> bytes:
+def pack(fitted: Fitted) -> list[memoryview]:
+    """The bytes, in parts that are not joined, since that would take their memory again."""
     checkins = fitted.checkins()
     about = {
         "model": fitted.name,
@@ -48,12 +49,27 @@ def pack(fitted: Fitted) -> bytes:
         **{f"weights/{name}": array for name, array in fitted.model.arrays().items()},
     }
     arrays |= {name: _as_json(arrays[name].tolist()) for name in _TEXTS}
-    # safetensors writes an array's memory as it lies, whatever its strides.
-    return safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in arrays.items()})
+    return _laid_out(arrays)
 
 
-def unpack(packed: bytes, format_1_lineage: str | None = None) -> Fitted:
-    arrays = safetensors.numpy.load(packed)
+def _laid_out(arrays: Arrays) -> list[memoryview]:
+    """As `safetensors.numpy.save` does, which holds two more copies of every array."""
+    header, parts, size = {}, [], 0
+    for name, array in sorted(arrays.items(), key=lambda item: -item[1].itemsize):  # so each is aligned
+        kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": (size, size + array.nbytes)}
+        parts.append(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).ravel().view(np.uint8).data)
+        size += array.nbytes
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    return [memoryview(len(text).to_bytes(8, "little") + text), *parts]
+
+
+def arrays_in(packed: bytes) -> Arrays:
+    return safetensors.numpy.load(packed)
+
+
+def unpack(arrays: Arrays, format_1_lineage: str | None = None) -> Fitted:
     arrays |= {name: np.array(_from_json(arrays[name]), object) for name in _TEXTS if name in arrays}
     about = _from_json(arrays["about"])
     if format_1_lineage is not None:

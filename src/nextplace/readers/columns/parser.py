@@ -118,7 +118,10 @@ class ColumnParser:
         return rows
 
     def _holds_integers(self, role: str) -> bool:
-        return role in self and not self.table.from_text and pa.types.is_integer(self[role].type)
+        if role not in self or self.table.from_text:
+            return False
+        kind = self.table.cells[self.where[role]].type
+        return bool(pa.types.is_integer(kind.value_type if pa.types.is_dictionary(kind) else kind))
 
     def blame(self, role: str, which: Bools, advice: Advice, cells: Cells = None) -> None:
         """Count rows towards the limit on faults."""

@@ -1,6 +1,7 @@
 """A table of visits or GPS fixes -> typed rows."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,7 @@ from nextplace.readers.rows import FIX, UNSTATED, VISIT, Rows
 
 _ROLES = [role for role in ROLES if role != "friend"]
 _SENSORS = r"|id|featureid|tid|cluster|ele(vation)?|alt(itude)?|speed|bearing|heading|course|.*accuracy|hdop"
+_FIRST_ROWS = 100_000
 _SPLITS = {"train": "train", "val": "validation", "validation": "validation", "test": "test"}
 
 
@@ -97,10 +99,11 @@ def _check_columns(parser: ColumnParser, options: ReadOptions) -> None:
 
 def _names_people(rows: Rows) -> bool:
     """Whether a column called just `name` goes with the user and not with the place."""
-    named = ~values.is_empty(rows["name"])
-    table = pa.table({role: rows[role] for role in ("user", "place", "name")}).filter(named)
+    table = pa.table({role: rows[role] for role in ("user", "place", "name")})
 
-    def settles_name(role: str) -> bool:
-        return len(table.group_by([role, "name"]).aggregate([])) == len(table[role].unique())
+    def settles_name(role: str, some: Any) -> bool:
+        named = some.select([role, "name"]).filter(~values.is_empty(some["name"]))
+        return len(named.group_by([role, "name"]).aggregate([])) == len(named[role].unique())
 
-    return settles_name("user") and not settles_name("place")
+    could = settles_name("user", table[:_FIRST_ROWS])  # which spares most large tables the full test
+    return could and settles_name("user", table) and not settles_name("place", table)
