@@ -11,6 +11,8 @@ SUBCOMMANDS = {
     "getnext": ("ranker.accuracy", "the ranker on GETNext's split"),
     "chronological": ("ranker.accuracy", "the ranker on each data set"),
     "anytime": ("ranker.anytime", "the ranker asked at any moment"),
+    "geolife": ("ranker.geolife", "the ranker on GeoLife, beside the published figures"),
+    "forecasts": ("forecasts.tables", "whether, when and how many, beside BG/NBD and LightGBM"),
     "small": ("ranker.accuracy", "the ranker on small logs"),
     "untrained": ("ranker.accuracy", "the pretrained scorer in cities that it never saw"),
     "ablation": ("ranker.ablation", "what each group of the ranker's evidence is worth"),

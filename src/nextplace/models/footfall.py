@@ -18,8 +18,10 @@ LOW, HIGH = 0.1, 0.9
 """The quantiles that bound the interval."""
 LEVEL_SCALE, LEVEL_PRIOR = 6 * DAY, 30.0
 """The log's rate fades by a factor of e in this time. Its longer-run rate counts as this many visits."""
-SHARE_SCALES = {10 * DAY: 0.6, 45 * DAY: 0.4}
-"""The times over which a place's share fades, and the weight of each in the mix."""
+SHARE_SCALES, MIX_POWER = {8 * DAY: 0.4, 32 * DAY: 0.25, 128 * DAY: 0.35}, 0.25
+"""The times over which a place's share fades, and their weights in a power mean, which discounts a burst."""
+UNSEEN_LIFE = 500 * DAY
+"""A place is taken to have opened this long before its first visit, divided by its number of visits."""
 RHYTHM_SCALE = 64 * DAY
 WEEKDAY_PRIOR, HOUR_PRIOR = 3.0, 0.5
 """The visits in each weekday or hour that it takes to weigh as much as the log's own rhythm."""
@@ -95,7 +97,9 @@ class Footfall:
         # The record stops at its latest row, so a log that has gone stale does not read as a quiet one.
         first, self._latest = (int(seen[at] >> ROW_BITS) if len(seen) else now for at in (0, -1))
         self._offset = int(log.offset[seen[-1] & ROW_MASK]) if len(seen) else 0
-        forgotten = self._latest - 10 * RHYTHM_SCALE - int(log.outages.seconds_before(np.array(self._latest)))
+        forgotten = (
+            self._latest - 6 * max(SHARE_SCALES) - int(log.outages.seconds_before(np.array(self._latest)))
+        )
         first = min(max(first, forgotten), self._latest - DAY + HOUR)
         self._span = max(int(self._age(np.array(first))), DAY)
         self._study(seen[np.searchsorted(seen, stamps(first)) :], np.arange(self._latest, first - 1, -HOUR))
@@ -114,9 +118,7 @@ class Footfall:
         ahead, align = MINUTE * offset[:, None].astype(np.int64), min(self.every, DAY)
         first = -(-(self.now + ahead) // align) * align
 
-        faded = {scale: past.faded(scale, past.series, size) for scale in SHARE_SCALES}
-        weekly = sum(self._worth[scale] * visits for scale, visits in faded.items())
-        evidence = sum(SHARE_SCALES[scale] * visits for scale, visits in faded.items())
+        weekly, evidence = self._weekly(past, size)
         week = self._week(past, size)
         steps = self.every // self._step
         slots = (first // self._step + np.arange(self.periods * steps)) % week.shape[1]
@@ -125,7 +127,7 @@ class Footfall:
         return Counts(
             start=first - ahead + self.every * np.arange(self.periods),
             offset=offset,
-            visits=np.reshape(weekly, (size, 1)) * shares,
+            visits=weekly[:, None] * shares,
             dispersion=np.broadcast_to(dispersion[:, None], shares.shape),
         )
 
@@ -173,7 +175,19 @@ class Footfall:
         weeks, recent_weeks = ((each * self._rhythm).sum() for each in (exposure, recent_exposure))
         weekly = (lately.sum() + LEVEL_PRIOR) / (recent_weeks + LEVEL_PRIOR * weeks / visits.sum())
         # By scale: the visits a week that one faded visit forecasts.
-        self._worth = {scale: mix * weekly / tally(scale)[0].sum() for scale, mix in SHARE_SCALES.items()}
+        self._worth = {scale: weekly / tally(scale)[0].sum() for scale in SHARE_SCALES}
+
+    def _weekly(self, past: _Past, size: int) -> tuple[Floats, Floats]:
+        """Expected visits a week, and how many visits that rests on. A share dates from a place's opening."""
+        oldest, (mixed, evidence) = np.zeros(size, np.int64), np.zeros((2, size))
+        np.maximum.at(oldest, past.series, past.age)
+        life = np.minimum(oldest + UNSEEN_LIFE / np.bincount(past.series, minlength=size).clip(1), self._span)
+        for scale, weight in SHARE_SCALES.items():
+            visits = past.faded(scale, past.series, size)
+            open_for = np.expm1(life.clip(DAY) / -scale) / np.expm1(self._span / -scale)
+            mixed += weight * (self._worth[scale] * visits / open_for) ** MIX_POWER
+            evidence += weight * visits
+        return mixed ** (1 / MIX_POWER), evidence
 
     def _week(self, past: _Past, size: int) -> Floats:
         """The share of a week's visits that falls in each of its days or hours."""

@@ -50,15 +50,15 @@ class FootfallTask(Task):
         log, self.every = self.log, DAY if self.horizon >= DAY else HOUR
         places = np.flatnonzero(log.places.closed != 1)
         self._asked = {time: places[_before(log, places, time) >= LEAST_VISITS] for time in times.tolist()}
-        self.left_out[f"the place has under {LEAST_VISITS} earlier visits"] = -(
-            -self.horizon // self.every
-        ) * (len(places) * len(times) - sum(map(len, self._asked.values())))
-        starts = [counts.start for counts in self._forecasts(Footfall.of)]
-        start = np.concatenate(starts)
-        moment = np.repeat(times, [each.size for each in starts])
-        place = np.repeat(np.concatenate(list(self._asked.values())), start.shape[1])
-        self._kept = self._recorded(start.ravel(), self.every)
-        self.moment, self.subject, self.start = (each.ravel()[self._kept] for each in (moment, place, start))
+        forecasts = self._forecasts(Footfall.of)
+        start, offset, *_ = _cells(forecasts)
+        periods, sizes = forecasts[0].start.shape[1], [len(each) for each in self._asked.values()]
+        rare = len(places) * len(times) - sum(sizes)
+        self.left_out[f"the place has under {LEAST_VISITS} earlier visits"] = rare * periods
+        moment, place = np.repeat(times, sizes), np.concatenate(list(self._asked.values()))
+        self._kept = kept = self._recorded(start, self.every)
+        self.moment, self.subject = np.repeat(moment, periods)[kept], np.repeat(place, periods)[kept]
+        self.start, self.offset = start[kept], offset[kept]
         before, after = (_before(log, self.subject, self.start + later) for later in (0, self.every))
         self.visits = after - before
 
@@ -72,11 +72,7 @@ class FootfallTask(Task):
         ]
 
     def answer(self, model: Method) -> Counts:
-        parts = [
-            np.broadcast_arrays(start, offset[:, None], *rest)
-            for start, offset, *rest in self._forecasts(model)
-        ]
-        return Counts(*(np.concatenate(column).ravel()[self._kept] for column in zip(*parts, strict=True)))
+        return Counts(*(column[self._kept] for column in _cells(self._forecasts(model))))
 
     def ratios(self, forecast: Counts) -> dict[str, Ratio]:
         seen, expected = self.visits.astype(np.float64), forecast.visits.clip(LEAST_EXPECTED)
@@ -105,6 +101,12 @@ class FootfallTask(Task):
         low, high = forecast.interval()
         columns = {"start": self.start, "seen": self.visits, "visits": forecast.visits}
         return np.arange(len(low)), columns | {"low": low, "high": high}
+
+
+def _cells(forecasts: list[Counts]) -> list[Any]:
+    """Each column of these forecasts, with an entry for each place and period."""
+    parts = [np.broadcast_arrays(start, offset[:, None], *rest) for start, offset, *rest in forecasts]
+    return [np.concatenate(column).ravel() for column in zip(*parts, strict=True)]
 
 
 def _before(log: Log, places: Ints, time: Ints | int) -> Ints:

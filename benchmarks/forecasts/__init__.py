@@ -1,0 +1,1 @@
+"""Whether, when and how many, beside other tools."""
