@@ -18,6 +18,7 @@ SUBCOMMANDS = {
     "ablation": ("ranker.ablation", "what each group of the ranker's evidence is worth"),
     "pretrain": ("ranker.pretrain", "rebuild the pretrained scorer"),
     "scale": ("speed.scale", "time and memory of each command"),
+    "install": ("speed.install", "a plain install: its size, and the time to its first prediction"),
     "latency": ("speed.latency", "one prediction and one check-in, in the library and over HTTP"),
     "service-load": ("speed.service_load", "the service under many clients"),
     "kills": ("speed.kills", "whether a killed writer loses rows, or brings any back"),

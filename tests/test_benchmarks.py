@@ -16,6 +16,7 @@ import nextplace
 from benchmarks import results
 from benchmarks.__main__ import SUBCOMMANDS, main
 from benchmarks.common.public_sets import GETNEXT, SETS
+from benchmarks.common.trees import environment_for
 from benchmarks.ranker import pretrain
 
 ROOT = Path(__file__).parents[1]
@@ -62,7 +63,7 @@ def test_the_docs_name_only_subcommands_that_exist():
     assert set() < set(re.findall(r"python -m benchmarks ([a-z][a-z-]*)", pages)) <= set(SUBCOMMANDS)
 
 
-@pytest.mark.parametrize("name", ["scale", "read-snap", "simulate", "demo", "neural-speed"])
+@pytest.mark.parametrize("name", ["scale", "install", "read-snap", "simulate", "demo", "neural-speed"])
 def test_a_benchmark_of_peak_memory_loads_no_library_itself(name):
     command = [sys.executable, "-X", "importtime", "-m", "benchmarks", name, "--help"]
     imported = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stderr.split()
@@ -74,6 +75,16 @@ def test_a_benchmark_of_peak_memory_loads_no_library_itself(name):
 def test_a_quick_benchmark_runs(command, data, tmp_path, capsys):
     main([word.format(data=data, model=data / "city.model", work=tmp_path) for word in shlex.split(command)])
     assert RUNS[command] in capsys.readouterr().out
+
+
+def test_another_tree_is_the_one_that_runs_beside_this(tmp_path):
+    (tmp_path / "src" / "nextplace").mkdir(parents=True)
+    (tmp_path / "src" / "nextplace" / "__init__.py").write_text("print('the other')")
+    (tmp_path / "pyproject.toml").write_text('[project]\ndependencies = ["numpy>=2.0", "tzdata"]')
+    environment = environment_for(tmp_path, tmp_path / "libraries")
+    command = [sys.executable, "-c", "import nextplace"]
+    assert subprocess.check_output(command, env=environment, text=True) == "the other\n"
+    assert not (tmp_path / "libraries").exists()
 
 
 def test_results_rewrites_its_tables_and_nothing_else(data, tmp_path, monkeypatch):

@@ -5,13 +5,14 @@ A child's peak memory starts from its parent's, so a benchmark that reports it i
 
 import os
 import resource
+import shlex
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
-from typing import Any
+from typing import Any, NamedTuple
 
 NEXTPLACE = [sys.executable, "-c", "from nextplace.cli import main; main()"]
 
@@ -22,15 +23,28 @@ def peak_gb(usage: resource.struct_rusage | None = None) -> float:
     return peak * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
-def timed(title: str, *command: object, **popen_options: Any) -> None:
-    """Run a command, and print its time and peak memory as a row of a Markdown table."""
-    started = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **popen_options) as process:
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    gb: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s | {self.cpu_seconds:.1f} CPU s | {self.gb:.2f} GB"
+
+
+def cost_of(*command: object, **popen_options: Any) -> Cost:
+    """Run a command, for its time and peak memory."""
+    words, started = list(map(str, command)), time.perf_counter()
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, **popen_options) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise SystemExit(f"{title} failed.")
-    wall, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
-    print(f"| {title} | {wall:.2f} s | {cpu:.1f} CPU s | {peak_gb(usage):.2f} GB |", flush=True)
+        raise SystemExit(f"This failed: {shlex.join(words)}")
+    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_gb(usage))
+
+
+def timed(title: str, *command: object, **popen_options: Any) -> None:
+    """Print a command's cost as a row of a Markdown table."""
+    print(f"| {title} | {cost_of(*command, **popen_options)} |", flush=True)
 
 
 def in_fresh_process(function: Callable, *arguments: object) -> Any:

@@ -16,6 +16,7 @@ import pandas as pd
 import nextplace
 from benchmarks.common.processes import NEXTPLACE
 from benchmarks.common.serving import Client, copy_of, later_rows, server, spread
+from benchmarks.speed.batch_rate import queries_a_second
 
 WARM_UP = 10
 PAUSE = 0.025
@@ -47,10 +48,7 @@ def predictions(model: Path, calls: int) -> None:
                 users,
             )
 
-    started, queries = time.perf_counter(), 0
-    while time.perf_counter() - started < 2:
-        queries += sum(int((table["rank"] == 1).sum()) for table in predictor.predict_batches())
-    print(f"{'predict for everyone':48}{queries / (time.perf_counter() - started):,.0f} queries a second")
+    print(f"{'predict for everyone':48}{queries_a_second(predictor):,.0f} queries a second")
 
     cold = [*NEXTPLACE, "predict", model, "--user", users[0]]
     print(f"{'load':48}{median_seconds(lambda: nextplace.load(model)):.2f} s")

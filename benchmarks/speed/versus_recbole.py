@@ -60,16 +60,21 @@ def write_cases(split: Split, folder: Path) -> None:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_argument(parser)
     parser.add_argument("work", type=Path, help="a scratch folder")
+    parser.add_argument(
+        "--reuse-sasrec", action="store_true", help="take SASRec's figures from a finished run in WORK"
+    )
 
 
 def run(options: argparse.Namespace) -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     work = options.work.resolve()
+    if options.reuse_sasrec and not (work / "sasrec.json").exists():
+        raise SystemExit(f"No run has finished in {work}. Leave out --reuse-sasrec.")
     split = make_split(load(options.data, GETNEXT), "getnext", {})
-    write_cases(split, work / "getnext")
-    subprocess.run(
-        [install(work), Path(__file__).resolve().with_name("recbole_sasrec.py")], cwd=work, check=True
-    )
+    if not options.reuse_sasrec:
+        write_cases(split, work / "getnext")
+        script = Path(__file__).resolve().with_name("recbole_sasrec.py")
+        subprocess.run([install(work), script], cwd=work, check=True)
     theirs = json.loads((work / "sasrec.json").read_text())
 
     nextplace.fit(nextplace.simulate(checkins=2000))  # loads the libraries and compiled kernels
