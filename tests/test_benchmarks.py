@@ -24,7 +24,9 @@ ROOT = Path(__file__).parents[1]
 RUNS = {
     "getnext {data} --set epochs=0": "Acc@10",
     "chronological {data} --sets brightkite --set epochs=0": "new only, nearest",
+    "geolife {data}": "ranker, epochs=0",
     "anytime {data} --sets brightkite --set epochs=0": "hit rate",
+    "forecasts {data} {work} --tasks audience --sets foursquare-busy --model fading": "all visitors",
     "latency {model} --calls 2": "check-in, HTTP (on disk), 6,000 rows",
     "service-load {model} --seconds 0.3 --clients 2": "0 errors; 0 of",
     "kills {model} --kills 9": "held all",
@@ -47,6 +49,9 @@ def data(city, tmp_path_factory):
         rows.to_csv(folder / f"{name}.csv.gz", index=False)
     part = np.repeat(["train", "val", "test"], [400, 100, 100])
     rows.assign(split=part, trajectory=rows.user + part).to_csv(folder / f"{GETNEXT}.csv.gz", index=False)
+    busy = nextplace.simulate(users=10, places=40, checkins=2000).to_frame()
+    busy.to_csv(folder / "foursquare-busy.csv.gz", index=False)
+    rows.assign(split=part, scored=1).to_csv(folder / "geolife-llmmob.csv.gz", index=False)
     nextplace.fit(city, model="markov").save(folder / "city.model")
     return folder
 

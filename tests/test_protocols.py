@@ -214,3 +214,15 @@ def test_a_protocol_that_leaves_nothing_says_what_it_removed():
 @pytest.mark.skipif(not NEW_YORK.exists(), reason="NEXTPLACE_DATA does not hold the GETNext New York file")
 def test_the_new_york_benchmark_has_1348_cases():
     assert len(split_of(NEW_YORK, "getnext").cases) == 1348
+
+
+def test_geolife_scores_the_marked_test_rows_with_and_without_the_shared_id():
+    places = ["7"] * 6 + ["7", "7", "1", "1", "1", "7"]
+    rows = frame(0, range(12), range(12)).assign(
+        place=places, split=["train"] * 5 + ["validation"] + ["test"] * 6, scored=[0] * 7 + [1] * 5
+    )
+    summary = nextplace.evaluate(rows, "stay-put", protocol="geolife").to_dict()
+    figures = summary["results"]["stay-put"]
+    assert (summary["cases"], figures["acc@1"], figures["acc@1_without_shared_id"]) == (5, 0.6, 0.2)
+    with pytest.raises(nextplace.NextplaceError, match="no scored column"):
+        nextplace.evaluate(rows.drop(columns="scored"), "stay-put", protocol="geolife")

@@ -118,8 +118,9 @@ class Footfall:
         ahead, align = MINUTE * offset[:, None].astype(np.int64), min(self.every, DAY)
         first = -(-(self.now + ahead) // align) * align
 
-        weekly, evidence = self._weekly(past, size)
-        week = self._week(past, size)
+        days = self._days(past, size)
+        weekly, evidence = self._weekly(past, days)
+        week = days if self._step == DAY else self._hours(past, days)
         steps = self.every // self._step
         slots = (first // self._step + np.arange(self.periods * steps)) % week.shape[1]
         shares = np.take_along_axis(week, slots, axis=1).reshape(size, self.periods, steps).sum(axis=2)
@@ -173,30 +174,32 @@ class Footfall:
         # Exposure is in weeks and follows the rhythm, so that a weekend just past does not read as a trend.
         lately, recent_exposure = tally(LEVEL_SCALE)
         weeks, recent_weeks = ((each * self._rhythm).sum() for each in (exposure, recent_exposure))
-        weekly = (lately.sum() + LEVEL_PRIOR) / (recent_weeks + LEVEL_PRIOR * weeks / visits.sum())
-        # By scale: the visits a week that one faded visit forecasts.
-        self._worth = {scale: weekly / tally(scale)[0].sum() for scale in SHARE_SCALES}
+        self._level = (lately.sum() + LEVEL_PRIOR) / (recent_weeks + LEVEL_PRIOR * weeks / visits.sum())
+        self._by_weekday = {scale: tally(scale)[0].sum(axis=1) for scale in SHARE_SCALES}
 
-    def _weekly(self, past: _Past, size: int) -> tuple[Floats, Floats]:
+    def _weekly(self, past: _Past, days: Floats) -> tuple[Floats, Floats]:
         """Expected visits a week, and how many visits that rests on. A share dates from a place's opening."""
+        size, affinity = len(days), days / self._rhythm.sum(axis=1)
         oldest, (mixed, evidence) = np.zeros(size, np.int64), np.zeros((2, size))
         np.maximum.at(oldest, past.series, past.age)
         life = np.minimum(oldest + UNSEEN_LIFE / np.bincount(past.series, minlength=size).clip(1), self._span)
         for scale, weight in SHARE_SCALES.items():
             visits = past.faded(scale, past.series, size)
             open_for = np.expm1(life.clip(DAY) / -scale) / np.expm1(self._span / -scale)
-            mixed += weight * (self._worth[scale] * visits / open_for) ** MIX_POWER
+            # Weekdays weigh as they do for the place, or a bar's share would swell after each Saturday.
+            mixed += weight * (visits / (affinity @ self._by_weekday[scale] * open_for)) ** MIX_POWER
             evidence += weight * visits
-        return mixed ** (1 / MIX_POWER), evidence
+        return self._level * mixed ** (1 / MIX_POWER), evidence
 
-    def _week(self, past: _Past, size: int) -> Floats:
-        """The share of a week's visits that falls in each of its days or hours."""
-        days: Floats = self._rhythm.sum(axis=1) * _lift(
-            past.by_slot(size, DAY, WEEK), self._shares.sum(axis=1), WEEKDAY_PRIOR
-        )
-        days /= days.sum(axis=1, keepdims=True)
-        if self._step == DAY:
-            return days
+    def _days(self, past: _Past, size: int) -> Floats:
+        """The share of a week's visits that falls on each day."""
+        lift = _lift(past.by_slot(size, DAY, WEEK), self._shares.sum(axis=1), WEEKDAY_PRIOR)
+        days: Floats = self._rhythm.sum(axis=1) * lift / (lift @ self._rhythm.sum(axis=1))[:, None]
+        return days
+
+    def _hours(self, past: _Past, days: Floats) -> Floats:
+        """The share that falls in each hour of the week."""
+        size = len(days)
         lift = _lift(past.by_slot(size, HOUR, DAY), self._shares.sum(axis=0), HOUR_PRIOR)
         hours: Floats = (days / (lift @ self._rhythm.T))[:, :, None] * self._rhythm * lift[:, None]
         return hours.reshape(size, WEEK // HOUR)
@@ -211,7 +214,9 @@ class Footfall:
         total = np.bincount(cells >> 32, visits, size)
         by_chance = total * (total - 1) * (week**2).sum(axis=1) * WEEK / min(self._span, DISPERSION_WINDOW)
         excess = pairs - by_chance + DISPERSION_PRIOR * USUAL_DISPERSION
-        dispersion: Floats = excess.clip(0) / (by_chance + DISPERSION_PRIOR)
+        # The weekdays' shares come from the same visits. That hides some of the excess, and adds an error.
+        fitted = 1 + 3 / np.clip(self._span / WEEK, 1, 2 * RHYTHM_SCALE / WEEK)
+        dispersion: Floats = fitted * excess.clip(0) / (by_chance + DISPERSION_PRIOR)
         return dispersion
 
 

@@ -5,33 +5,38 @@ from typing import Any
 
 import numpy as np
 
-from nextplace.evaluation import Evaluation, display
+from nextplace.evaluation import Evaluation, display, forecast_display
 from nextplace.evaluation.display import HEADLINES, LABELS, Summary
 from nextplace.evaluation.intervals import LEAST_USERS, Difference
 from nextplace.evaluation.setup import listed
 from nextplace.evaluation.summary import VS_COUNTING, top_guesses
+from nextplace.evaluation.tasks import NEXT
 from nextplace.models import COUNTING
 from nextplace.models.metrics import DEPTH, accuracy_curve, reliability
-from nextplace.report import charts
+from nextplace.report import charts, forecasts
 from nextplace.report.page import Card, Page, Section
 from nextplace.report.standing import standing
 
 
 def backtest_page(evaluation: Evaluation, title: str, source: str) -> Page:
     summary = evaluation.to_dict()
-    for each in display.protocols(summary):
-        each["results"] = dict(sorted(each["results"].items(), key=lambda item: -item[1]["mrr"]))
+    if summary["task"] == NEXT:
+        for each in display.protocols(summary):
+            each["results"] = dict(sorted(each["results"].items(), key=lambda item: -item[1]["mrr"]))
+        cases, parts = display.task(summary), list(SECTIONS)
+    else:
+        cases, parts = forecast_display.task(summary), [*forecasts.SECTIONS, _provenance]
     seeds = sorted({run.seed for runs in evaluation.runs.values() for run in runs if run.seed is not None})
     facts = {
         "Input": source or evaluation.setup.files or "A log in memory",
-        "Cases": display.task(summary),
+        "Cases": cases,
         "Settings": listed(evaluation.setup.given) or "The defaults",
         "Seeds": ", ".join(map(str, seeds)) or "None",
     }
     # An error's text may quote a user or a place, so it stays out of this page.
     partly = " with some seeds, and its figures are from the others"
     failed = [f"{name} failed{partly * (name in summary['results'])}." for name in summary["failures"]]
-    sections = [section for part in SECTIONS for section in part(evaluation, summary)]
+    sections = [section for part in parts for section in part(evaluation, summary)]
     return Page(title, facts, [*summary["notes"], *failed], sections)
 
 
@@ -144,7 +149,8 @@ def _provenance(evaluation: Evaluation, summary: Summary) -> Iterator[Section]:
     text = "Weights come from the first two parts. This page holds none of the log's users, places or times."
     yield Section("Check-ins used", text, facts={part: f"{rows:,}" for part, rows in counts.items()})
     settings = {name: listed(values) for name, values in evaluation.setup.settings.items()}
-    yield Section("Every setting", facts=settings)
+    if settings:
+        yield Section("Every setting", facts=settings)
 
 
 SECTIONS = (_upshots, _comparison, _differences, _curves, _slices, _anytime, _provenance)

@@ -60,6 +60,13 @@ def calibration(id: str, title: str, points: Mapping[str, Points], said: str, ha
     return chart._replace(layout=chart.layout | {"shapes": [_guide(x0=0, y0=0, x1=1, y1=1)]})
 
 
+def agreement(id: str, title: str, points: Mapping[str, Points], said: str, happened: str) -> Chart:
+    """The same for amounts, which have no upper end."""
+    most = max((max(values, default=0) for both in points.values() for values in both), default=0)
+    chart = lines(id, title, points, axis(said, rangemode="tozero"), axis(happened, rangemode="tozero"))
+    return chart._replace(layout=chart.layout | {"shapes": [_guide(x0=0, y0=0, x1=most, y1=most)]})
+
+
 def bars(id: str, title: str, shares: Mapping[str, Mapping[str, float | None]]) -> Chart:
     """For each model, a share in each group."""
     traces = {
