@@ -10,6 +10,12 @@ NEW_YORK = "foursquare-nyc"
 GETNEXT = "foursquare-nyc-getnext"
 SETS = (NEW_YORK, "gowalla-social", "gowalla-houston", "gowalla-ca", "gowalla-la", "brightkite")
 ANYTIME_SETS = (NEW_YORK, "foursquare-us", *SETS[1:5])
+PRETRAINING_SETS = (
+    *SETS,
+    *(f"foursquare-{name}" for name in ("us", "tokyo-sample", "kualalumpur", "jakarta")),
+    *("tokyo-llmob", "yjmob-sample", "flickr-edinburgh", "flickr-toronto"),
+)
+"""Every kind of log but GeoLife."""
 
 
 def add_data_argument(parser: argparse.ArgumentParser) -> None:

@@ -83,6 +83,10 @@ class Log:
         return self._offset[: self._size]
 
     @property
+    def duration(self) -> Ints:
+        return self._duration[: self._size]
+
+    @property
     def end(self) -> int:
         """The time at which a question is asked, unless it says otherwise."""
         if self._end is None:

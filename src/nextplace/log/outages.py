@@ -62,3 +62,14 @@ def are_outages(timeline: Ints, user: Ints, start: Ints, stop: Ints) -> Bools:
 def _has_crowd(rows: Ints, user: Ints) -> bool:
     sample = rows[:: 1 + len(rows) // (100 * LEAST_USERS)]
     return len(np.unique(user[sample & ROW_MASK])) >= LEAST_USERS
+
+
+def in_outage(timeline: Ints, user: Ints, as_of: Ints, now: Ints) -> Bools:
+    """Which questions are asked in an outage that, for all that they can see, still goes on."""
+    seen, found = np.searchsorted(timeline, as_of), np.zeros(len(now), bool)
+    latest = now.copy()
+    latest[seen > 0] = timeline[seen[seen > 0] - 1] >> ROW_BITS
+    if (quiet := now - latest >= SHORTEST).any():
+        spells, spell = np.unique([latest[quiet], now[quiet]], axis=1, return_inverse=True)
+        found[quiet] = are_outages(timeline, user, *spells)[spell.ravel()]
+    return found

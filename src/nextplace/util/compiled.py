@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from nextplace.util import compiler
@@ -21,7 +22,7 @@ Result = TypeVar("Result")
 _OPTIONS = {
     "nogil": True,
     "error_model": "numpy",
-    "fastmath": {"contract", "arcp", "nsz", "afn"},
+    "fastmath": {"contract", "arcp", "nsz", "afn", "reassoc"},
     "no_cfunc_wrapper": True,
 }
 
@@ -62,6 +63,7 @@ def in_batches(
     work: Callable[[slice], Result], count: int, size: int, description: str = ""
 ) -> Iterator[Result]:
     """`work` for each slice of `size` out of `count` items, in order, spread over the threads."""
+    _keep_freed_memory()
     if count <= size:
         yield work(slice(0, count))
         return
@@ -79,3 +81,12 @@ def in_batches(
 @cache
 def _thread_pools() -> Any:
     return ThreadpoolController()
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Once glibc has freed a block this large, it stops returning smaller ones to the system: see mallopt(3).
+
+    Otherwise every batch has its arrays faulted in afresh, which takes a third of the time of training.
+    """
+    np.empty(30 * 2**20, np.uint8)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from nextplace.models.ranker.columns import TENTHS, Q
-from nextplace.models.ranker.scorer import FLOOR, Inputs, log_sum_exp
+from nextplace.models.ranker.layers import log_sum_exp
+from nextplace.models.ranker.scorer import FLOOR, Inputs
 from nextplace.util.arrays import Floats, Ints
 
 QUESTIONS = ("with the target's time", "straight after a check-in", "after a silence", "after a lapse")
@@ -12,6 +13,7 @@ NEUTRAL = np.array([[1, 0]] * len(QUESTIONS), np.float32)
 PULL = np.array([[1500, 75], [1500, 75], [5000, 250], [300, 30]])
 """Towards NEUTRAL. It is strong after a silence, where one odd week sways many cases, and weak after a lapse,
 where cases are few and logs differ most."""
+BOUNDS, NEWTON_STEPS = ([0.5, -3], [2, 3]), 5
 SILENCE_HOURS, LAPSE_HOURS = 1, 21 * 24
 
 
@@ -36,20 +38,17 @@ def log_loss(scores: Floats, answer: Ints) -> float:
 
 
 def fit_calibration(scores: Floats, answer: Ints, shares: Floats) -> Floats:
-    from scipy.optimize import minimize
-
-    wide = scores.astype(np.float64)
-
-    def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
-        calibration = flat.reshape(NEUTRAL.shape)
-        adjusted = np.hstack(calibrated(wide[:, :-1], wide[:, -1:], shares, calibration))
-        error = np.exp(adjusted - log_sum_exp(adjusted))
-        error[np.arange(len(answer)), answer] -= 1
-        moved = calibration - NEUTRAL
-        loss = log_loss(adjusted, answer) + float((PULL * moved**2).sum()) / 2
-        gradient = shares.T @ np.column_stack([(error * wide).sum(axis=1), error[:, -1]]) + PULL * moved
-        return loss / len(answer), gradient.ravel() / len(answer)
-
-    start, bounds = NEUTRAL.astype(np.float64).ravel(), [(0.5, 2), (-3, 3)] * len(QUESTIONS)
-    best: Floats = minimize(loss_and_gradient, start, jac=True, bounds=bounds, tol=1e-8).x
-    return best.reshape(NEUTRAL.shape).astype(np.float32)
+    """By Newton's method. The loss is convex, and its minimum lies near NEUTRAL."""
+    terms = np.zeros((len(scores), 2, scores.shape[1]), np.float32)  # what the factor and the bonus multiply
+    terms[:, 0], terms[:, 1, -1] = scores - scores[:, -1:], 1
+    right, calibration = terms[np.arange(len(answer)), :, answer], NEUTRAL
+    for _ in range(NEWTON_STEPS):
+        adjusted = ((shares @ calibration).astype(np.float32)[:, None] @ terms)[:, 0]
+        weighed = terms * np.exp(adjusted - log_sum_exp(adjusted))[:, None]
+        mean = weighed.sum(axis=2, dtype=np.float64)
+        spread = weighed @ terms.swapaxes(1, 2) - mean[:, :, None] * mean[:, None]
+        gradient = shares.T @ (mean - right) + PULL * (calibration - NEUTRAL)
+        curvature = np.einsum("ca,cb,cij->aibj", shares, shares, spread).reshape(PULL.size, -1)
+        step = np.linalg.solve(curvature + np.diag(PULL.ravel()), gradient.ravel()).reshape(PULL.shape)
+        calibration = (calibration - step).clip(*BOUNDS).astype(np.float32)
+    return calibration

@@ -2,12 +2,15 @@
 
 "Recent" weighs a visit by its age. "Focus" is the target's time if there is one, else the time of asking.
 "Others" leaves the user out. The "silence" runs from the last check-in to the time of asking.
+What is measured from the focus does not age during the log's outages.
 
 The order of the columns means nothing: weights are matched to them by name.
 """
 
 from enum import Enum, IntEnum, auto
 from typing import Any, Literal, Self, get_args
+
+import numpy as np
 
 Group = Literal[
     "visits",
@@ -29,16 +32,11 @@ TENTHS = 10
 
 class Stage(Enum):
     TALLIED = auto()  # summed for every place in the pool, before the candidates are chosen
-    BY_CATEGORY = auto()  # summed for each category, and shared by its candidates
     DERIVED = auto()  # worked out only for the candidates
 
 
 def tallied(group: Group) -> Any:
     return group, Stage.TALLIED
-
-
-def by_category(group: Group) -> Any:
-    return group, Stage.BY_CATEGORY
 
 
 def derived(group: Group) -> Any:
@@ -70,23 +68,24 @@ class C(CandidateColumn):
 
     # The user's visits here, fading at several rates in time and in steps
     VISITS = tallied("visits")
-    VISITS_DAY = tallied("visits")
+    VISITS_DAY = tallied("visits")  # from the focus, like the next
     VISITS_WEEK = tallied("visits")
     VISITS_MONTH = tallied("visits")
     VISITS_FEW_STEPS = tallied("visits")
     VISITS_MANY_STEPS = tallied("visits")
-    VISIT_DAYS_MONTH = tallied("visits")  # without those within 12 hours of the one before
+    VISIT_DAYS_WEEKS = tallied(
+        "visits"
+    )  # from the focus, and without those within 12 hours of the one before
+    VISIT_DAYS_MONTH = tallied("visits")
     VISITS_TODAY = tallied("visits")
     # The user's arrivals here from a situation like the present one
     MOVES = tallied("moves")  # from the last place
-    MOVES_RECENT = tallied("moves")
     MOVES_SECOND_ORDER = tallied("moves")
     MOVES_BACK = tallied("moves")  # from here to the last place
     MOVES_SOON_AFTER = tallied("moves")  # within a few steps of the last place
     MOVES_FROM_CATEGORY = tallied("moves")
     MOVES_FROM_NEARBY = tallied("moves")
     MOVES_FROM_RECENT_PLACES = tallied("moves")
-    MOVES_FROM_HOUR = tallied("moves")  # after a check-in at the last one's time of day
     MOVES_FROM_PLACE_AND_HOUR = tallied("moves")
     # The user's visits here, by how well their time matches
     AT_MINUTE = tallied("hours")
@@ -94,8 +93,6 @@ class C(CandidateColumn):
     AT_HOUR_RECENT = tallied("hours")
     AT_HOUR_AND_DAY_TYPE = tallied("hours")
     AT_HOUR_AND_WEEKDAY = tallied("hours")
-    AT_PART_OF_DAY = tallied("hours")
-    ON_WEEKDAY = tallied("hours")  # before today
     ON_DAY_TYPE = tallied("hours")
     LATER_IN_THE_DAY = tallied("hours")  # in the hours after the present time of day
     LATER_IN_THE_WEEK = tallied("hours")
@@ -106,62 +103,43 @@ class C(CandidateColumn):
     # The user's visits here at the hours when their next check-in is to be expected, and after a silence
     WHEN_EXPECTED = tallied("hours")
     WHEN_EXPECTED_AFTER_PAUSE = tallied("rhythm")
-    WHEN_EXPECTED_LATELY = tallied("rhythm")
     AFTER_PAUSE = tallied("rhythm")  # as the first check-in for some hours
     AFTER_PAUSE_LATELY = tallied("rhythm")
-    AFTER_LATEST_PAUSES = tallied("rhythm")  # fading with each pause since
-    AFTER_PAUSE_FROM_OUTING = tallied("rhythm")  # when the outing before began where the last one did
-    AFTER_LONG_PAUSE = tallied("rhythm")  # for some days
-    FIRST_AFTER_HOUR = tallied("rhythm")  # as the first check-in after the present time of day
-    FIRST_AFTER_HOUR_AND_GAP = tallied("rhythm")
+    FIRST_AFTER_HOUR_AND_GAP = tallied("rhythm")  # as the first check-in after the present time of day
     FIRST_AFTER_HOUR_FROM_NEARBY = tallied("rhythm")
     FIRST_AFTER_HOUR_OF_WEEK = tallied("rhythm")
     # Others' paths
     CROWD_MOVES = tallied("crowd")  # from the last place
     CROWD_MOVES_GAP = tallied("crowd")
-    CROWD_MOVES_RECENT = tallied("crowd")
     CROWD_MOVES_SECOND_ORDER = tallied("crowd")
-    CROWD_MOVES_BY_SIMILAR = tallied("crowd")
     CROWD_MOVES_LATER = tallied("crowd")  # two or three steps on
     CROWD_MOVES_BACK = tallied("crowd")
     CROWD_MOVES_FROM_EARLIER = tallied("crowd")  # from the user's places before the last
     CROWD_MOVES_FROM_NEARBY = tallied("crowd")
     REGION_SHARE = tallied("popularity")  # visits among the latest here; in a small region, anywhere too
-    REGION_MINUTES = tallied("popularity")
     NEAREST_NEW = tallied("geography")  # 1 / its rank by distance from the last place, among new places
     # Visits by friends, by companions (who check in with the user), and by people who go to the same places
     FRIENDS = tallied("friends")
-    FRIENDS_MINUTES = tallied("friends")
     FRIENDS_NOW = tallied("friends")
-    FRIENDS_RECENT = tallied("friends")
-    FRIENDS_SINCE = tallied("friends")  # the user's own last check-in
     COMPANIONS = tallied("companions")
-    COMPANIONS_MINUTES = tallied("companions")
     COMPANIONS_NOW = tallied("companions")
     COMPANIONS_AHEAD = tallied("companions")  # after the user's own last check-in
-    COMPANIONS_SINCE = tallied("companions")
     SIMILAR = tallied("companions")
     # When the user has been here
-    STEPS_SINCE = derived("visits")
     HOURS_SINCE = derived("visits")
     HOURS_BETWEEN = derived("visits")  # the user's last two visits
     DAYS_KNOWN = derived("visits")
-    DAYS_VISITED = derived("visits")  # visits within 12 hours of the one before count as one
     IS_LAST = derived("visits")
     # The place's own record
     POPULARITY = derived("popularity")
-    POPULARITY_NOW = derived("popularity")
     POPULARITY_DAY = derived("popularity")
     POPULARITY_MONTH = derived("popularity")
-    POPULARITY_SINCE = derived("popularity")
     VISITORS = derived("popularity")  # distinct people among its latest visits
     DAYS_OPEN = derived("popularity")
-    DAYS_QUIET = derived("popularity")
     BUSY_AT_HOUR = derived("popularity")
     BUSY_ON_WEEKDAY = derived("popularity")  # around this hour of the week
     BUSY_WHEN_EXPECTED = derived("popularity")
     ARRIVALS_AFTER_PAUSE = derived("popularity")
-    ARRIVALS_AFTER_GAP = derived("popularity")
     ARRIVALS_FROM_NEARBY = derived("crowd")
     VISITED_BY_FRIENDS = derived("friends")
     VISITED_BY_SIMILAR = derived("companions")
@@ -174,19 +152,14 @@ class C(CandidateColumn):
     OWN_ON_BLOCK = derived("geography")  # the user's visits to other places around it
     OWN_IN_DISTRICT = derived("geography")
     OWN_NEARBY_AT_HOUR = derived("geography")
-    OWN_NEARBY_AFTER_HERE = derived("geography")
     OWN_NEARBY_WHEN_EXPECTED = derived("geography")
     CLOSER_CANDIDATES = derived("geography")  # how many are nearer to the last place
     ONWARD = derived("geography")  # whether it lies in the direction of the last move
     # Its category
-    SAME_CATEGORY = derived("categories")
-    CATEGORY_VISITS = by_category("categories")
-    CATEGORY_PLACES = by_category("categories")
-    CATEGORY_AT_HOUR = by_category("categories")
-    CATEGORY_WHEN_EXPECTED = by_category("categories")
-    CATEGORY_MOVES = by_category("categories")
-    CATEGORY_TODAY = by_category("categories")
-    CATEGORY_CROWD_MOVES = by_category("categories")
+    CATEGORY_PLACES = derived("categories")
+    CATEGORY_AT_HOUR = derived("categories")
+    CATEGORY_MOVES = derived("categories")
+    CATEGORY_TODAY = derived("categories")
 
 
 class Q(QueryColumn):
@@ -198,10 +171,16 @@ class Q(QueryColumn):
     LONGER_GAPS = auto()  # the share of the user's gaps that outlasted such a silence
     WAIT_HOURS = auto()  # by how much they did
     PAUSING = auto()  # the share of gaps of some hours or more
-    ACTIVITY_DAYS = auto()  # the user's check-ins, fading from the focus
+    ACTIVITY_HOURS = auto()  # the user's check-ins, fading from the focus
     ACTIVITY_WEEKS = auto()
+    ACTIVITY_MONTHS = auto()
+    OUTINGS_DAYS = auto()  # the same for those that ended a pause
+    OUTINGS_WEEKS = auto()
+    OUTINGS_MONTHS = auto()
+    IDLE_DAYS = auto()  # from the last check-in to the focus
+    DAYS_KNOWN = auto()  # from the first detailed one
+    LOG_DAYS = auto()  # how long the log has run, up to some months
     HAS_LEFT = auto()
-    LOG_QUIET_HOURS = auto()  # from anybody's latest check-in to the focus
     WEEK_SINE = auto()
     WEEK_COSINE = auto()
     DAYS_AHEAD = auto()  # changes of date between the last check-in and the focus
@@ -212,8 +191,7 @@ class Q(QueryColumn):
     WEEKEND = auto()
     FRIDAY_OR_SATURDAY = auto()
     PLACES = auto()
-    EXPLORING = auto()  # the share of first visits: lately, just now, and in situations like this one
-    EXPLORING_NOW = auto()
+    EXPLORING = auto()  # the share of first visits: lately, and in situations like this one
     EXPLORING_FROM_HERE = auto()
     EXPLORING_AT_HOUR = auto()
     EXPLORING_AFTER_GAP = auto()
@@ -224,7 +202,6 @@ class Q(QueryColumn):
     USUAL_KM = auto()  # the typical move after such a gap
     PREVIOUS_GAP_HOURS = auto()
     PREVIOUS_KM = auto()
-    LAST_VISITS = auto()
     LAST_POPULARITY = auto()
     LAST_KM_FROM_USUAL = auto()
     USUAL_POPULARITY = auto()  # of the places that the user has tried lately
@@ -240,3 +217,7 @@ QUERY_NAMES = [column.name for column in Q] + [f"TOTAL_{name}" for name in CANDI
 """The columns of a candidate's row and of a query's, as they lie."""
 
 GROUPS = {group: [column for column in C if column.group == group] for group in get_args(Group)}
+OWN_TALLIES = np.array(
+    [column for column in C if column >= 0 and column.group in ("visits", "moves", "hours", "rhythm")]
+)
+"""The tallies of the user's own history, which only their own places have."""

@@ -1,6 +1,6 @@
-"""How a fit goes: start from the pretrained scorer, train, and keep as much of the change as validates."""
+"""How a fit goes: start from the pretrained scorer, adapt it briefly, and keep the change if it validates."""
 
-import math
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -10,27 +10,31 @@ from pydantic import Field
 from nextplace.errors import NextplaceError
 from nextplace.models.contract import Settings, Training
 from nextplace.models.ranker.calibration import NEUTRAL, fit_calibration, log_loss, question_shares
-from nextplace.models.ranker.cases import BATCH, batches
-from nextplace.models.ranker.sampling import draw_cases
-from nextplace.models.ranker.scorer import forward, fresh_weights
+from nextplace.models.ranker.cases import make_cases
+from nextplace.models.ranker.sampling import BATCH, draw_batches
+from nextplace.models.ranker.scorer import encode, fresh_weights, next_scores
+from nextplace.models.ranker.training import Adam, train
 from nextplace.models.ranker.weights import PRETRAINED, load_scorer
 from nextplace.util.arrays import Arrays, Floats, Ints
+from nextplace.util.compiled import in_batches
 from nextplace.util.progress import notice
 
-LEAST_TO_VALIDATE, MOST_TO_VALIDATE = 100, 8000
+STEP_BATCHES = 2
+LEAST_TO_VALIDATE, MOST_TO_VALIDATE = 100, 4000
 VALIDATION_IN_GAPS = 0.5
-SCRATCH_RATE, SCRATCH_CASES, SCRATCH_STEPS = 8, 2, 100
+SCRATCH_RATE, SCRATCH_CASES, SCRATCH_STEPS = 8, 10, 100
 """From random weights: factors on the rate and on the most cases, and the fewest steps."""
+SCALING_CASES = 512
 
 
 class RankerSettings(Settings):
-    SEARCH: ClassVar[dict[str, Any]] = {"epochs": (0.5, 6.0), "learning_rate": (0.0002, 0.006)}
+    SEARCH: ClassVar[dict[str, Any]] = {"max_cases": (2000, 200_000), "learning_rate": (0.0001, 0.003)}
 
     epochs: float = Field(2, ge=0, le=1000)
-    """Passes over the training check-ins. 0 uses the pretrained scorer as it is."""
-    max_cases: int = Field(50_000, ge=1, le=10**9)
-    """The most cases to train on, over all passes. Recent ones are preferred. Doubled from random weights."""
-    learning_rate: float = Field(0.0008, gt=0, le=0.1)
+    """Passes over the training check-ins, up to `max_cases`. 0 uses the pretrained scorer as it is."""
+    max_cases: int = Field(10_000, ge=1, le=10**9)
+    """The most cases to train on, over all passes. Recent ones are preferred. Tenfold from random weights."""
+    learning_rate: float = Field(0.0005, gt=0, le=0.1)
     """The peak rate. From random weights it is eight times this."""
     pretrained: bool | str = Field(True, union_mode="left_to_right")
     """Start from the scorer that comes with nextplace, from random weights (false), or from this file."""
@@ -44,50 +48,52 @@ class RankerSettings(Settings):
 
 def fitted_weights(training: Training, settings: RankerSettings) -> Arrays:
     """The scorer's weights and their `calibration`."""
-    random, targets = np.random.default_rng(training.seed), training.train_targets
+    log, random, targets = training.log, np.random.default_rng(training.seed), training.train_targets
     count = int(settings.epochs * len(targets))
     can_validate = len(training.validation_targets) >= LEAST_TO_VALIDATE
     if settings.scorer_file is None:
         if not count:
             raise NextplaceError("With pretrained=false the ranker needs check-ins and epochs above 0.")
-        count = min(max(count, SCRATCH_STEPS * BATCH), SCRATCH_CASES * settings.max_cases)
-        sample = next(batches(training.log, draw_cases(training.log, targets, 512, random), 512))
-        rate = SCRATCH_RATE * settings.learning_rate
-        choices = [_trained(fresh_weights(sample.inputs, random), training, count, rate, random)]
+        count = min(max(count, SCRATCH_STEPS * STEP_BATCHES * BATCH), SCRATCH_CASES * settings.max_cases)
+        samples = draw_batches(log, targets, targets, SCALING_CASES, random)
+        start = fresh_weights([make_cases(log, sample).inputs for sample in samples], random)
+        choices = [_trained(start, training, count, SCRATCH_RATE * settings.learning_rate, random)]
     else:
         start = load_scorer(settings.scorer_file)
         choices = [start]
         if count and can_validate:
-            end = _trained(start, training, min(count, settings.max_cases), settings.learning_rate, random)
-            choices += [{name: (start[name] + end[name]) / 2 for name in start}, end]
+            count = min(count, settings.max_cases)
+            choices.append(_trained(start, training, count, settings.learning_rate, random))
         elif count and "epochs" in settings.model_fields_set:
             notice("The log is too short to validate training on, so the pretrained scorer is kept as it is.")
     if not count or not can_validate:
         return choices[0] | {"calibration": NEUTRAL}
     scores, answer, shares = _validation_scores(choices, training, random)
-    best = int(np.nanargmin([log_loss(one, answer) for one in scores]))
-    return choices[best] | {"calibration": fit_calibration(scores[best], answer, shares)}
+    best = int(np.nanargmin([log_loss(scores[:, at], answer) for at in range(len(choices))]))
+    return choices[best] | {"calibration": fit_calibration(scores[:, best], answer, shares)}
 
 
 def _trained(
     start: Arrays, training: Training, count: int, rate: float, random: np.random.Generator
 ) -> Arrays:
-    from nextplace.models.ranker.training import train
-
-    stream = batches(training.log, draw_cases(training.log, training.train_targets, count, random), BATCH)
-    return train(start, stream, math.ceil(count / BATCH), rate, training.device)
+    log, targets = training.log, training.train_targets
+    batches = [partial(make_cases, log, each) for each in draw_batches(log, targets, targets, count, random)]
+    steps = [batches[at : at + STEP_BATCHES] for at in range(0, len(batches), STEP_BATCHES)]
+    return train(start, steps, rate, Adam())
 
 
 def _validation_scores(
     scorers: list[Arrays], training: Training, random: np.random.Generator
 ) -> tuple[Floats, Ints, Floats]:
-    """[scorers, cases, outcomes], which outcome was right, and what kind of question each case is."""
-    targets, scores, answers, shares = training.validation_targets, [], [], []
-    cases = draw_cases(
-        training.log, targets, min(4 * len(targets), MOST_TO_VALIDATE), random, VALIDATION_IN_GAPS
-    )
-    for batch in batches(training.log, cases, BATCH):
-        scores.append([np.hstack(forward(weights, batch.inputs)) for weights in scorers])
-        answers.append(batch.answer)
-        shares.append(question_shares(batch.inputs))
-    return np.concatenate(scores, axis=1), np.concatenate(answers), np.concatenate(shares)
+    """[cases, scorers, outcomes], which outcome was right, and what kind of question each case is."""
+    log, targets = training.log, training.validation_targets
+    before, count = log.previous_rows(targets), min(4 * len(targets), MOST_TO_VALIDATE)
+    samples = draw_batches(log, targets, before[before != targets], count, random, VALIDATION_IN_GAPS)
+
+    def score(at: slice) -> tuple[Floats, Ints, Floats]:
+        cases = make_cases(log, samples[at.start], forecasts=False)
+        scores = [np.hstack(next_scores(weights, encode(weights, cases.inputs))) for weights in scorers]
+        return np.stack(scores, axis=1), cases.answer, question_shares(cases.inputs)
+
+    scores, answer, shares = map(np.concatenate, zip(*in_batches(score, len(samples), 1), strict=True))
+    return scores, answer, shares

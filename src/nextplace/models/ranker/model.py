@@ -1,28 +1,32 @@
-"""The ranker as a model: fitting, ranking and explaining."""
+"""The ranker as a model: fitting, ranking, forecasting and explaining."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from nextplace.errors import NextplaceError
 from nextplace.log import Log, Queries
-from nextplace.models.contract import EVERYWHERE, Model, Ranking, Scope, Training
+from nextplace.models.contract import EVERYWHERE, Ranking, Scope, Training
+from nextplace.models.forecasts import Forecaster, Waits
 from nextplace.models.popularity import most_visited
-from nextplace.models.ranker.calibration import NEUTRAL, calibrated, question_shares
-from nextplace.models.ranker.cases import BATCH
+from nextplace.models.ranker import chances
+from nextplace.models.ranker.calibration import NEUTRAL
 from nextplace.models.ranker.evidence import CANDIDATES, Evidence, gather
 from nextplace.models.ranker.fitting import RankerSettings, fitted_weights
 from nextplace.models.ranker.reasons import reasons
-from nextplace.models.ranker.scorer import Inputs, forward, log_sum_exp
 from nextplace.models.ranker.weights import PRETRAINED, aligned, has_names, load_scorer, with_names
-from nextplace.util.arrays import UNKNOWN, Arrays, Floats
+from nextplace.util.arrays import UNKNOWN, Arrays, Floats, Ints
 from nextplace.util.compiled import in_batches
 from nextplace.util.progress import notice
 
+BATCH = 64
 LEAST_EXTRA = 128
+MOST_OFFERED = 512
+"""Of a set of places whose chance is asked for. Others count only for users whose candidates they are."""
 
 
-class Ranker(Model[RankerSettings]):
+class Ranker(Forecaster[RankerSettings]):
     settings_type = RankerSettings
 
     def fit(self, training: Training) -> None:
@@ -31,10 +35,10 @@ class Ranker(Model[RankerSettings]):
     def rank(self, log: Log, queries: Queries, k: int, scope: Scope = EVERYWHERE) -> Ranking:
         def rank_batch(batch: slice) -> Ranking:
             some = queries.take(batch)
-            ranking = self._best(log, gather(log, some, scope.take(batch), _extra(k, scope)), k)
+            ranking = self._best(log, gather(log, some, scope.take(batch), _extra(k, scope)), k, some.horizon)
             short = np.flatnonzero(ranking.place[:, -1] == UNKNOWN)
             if len(short) and scope.among is None:
-                filled = self._best(log, _topped_up(log, some.take(short), k, scope), k)
+                filled = self._best(log, _topped_up(log, some.take(short), k, scope), k, some.horizon)
                 ranking.place[short], ranking.probability[short] = filled
             return ranking
 
@@ -51,10 +55,35 @@ class Ranker(Model[RankerSettings]):
                 categories = [
                     str(table.category_names(place)) if place < len(table) else "such" for place in places
                 ]
-                given = reasons(self._weights, query, evidence, places, names, categories)
+                score = partial(chances.scores, self._weights, horizon=query.horizon)
+                given = reasons(score, query, evidence, places, names, categories)
             return given + [""] * (ranking.place.shape[1] - len(places))
 
         return [explain_one(q) for q in range(queries.size)]
+
+    def waits(self, log: Log, queries: Queries) -> Waits:
+        def of_batch(batch: slice) -> Waits:
+            return chances.waits(self._weights, gather(log, queries.take(batch)))
+
+        return Waits.join(list(in_batches(of_batch, queries.size, BATCH, "Forecasting")))
+
+    def visit_chance(self, log: Log, queries: Queries, places: Ints) -> Floats:
+        wanted = np.zeros(
+            len(log.catalogue.ids) + 1, bool
+        )  # the last serves padding and a history's own places
+        wanted[places] = True
+
+        def of_batch(batch: slice) -> Floats:
+            some = queries.take(batch)
+            evidence = gather(log, some, Scope(among=offered[moment[batch]]), min(len(places), CANDIDATES))
+            counted = wanted[np.minimum(evidence.place, len(wanted) - 1)]
+            return chances.any_visit(self._weights, evidence, counted, some.horizon)
+
+        moments, moment = np.unique(queries.as_of, return_inverse=True)
+        offered = np.array([_busiest(log, places, as_of) for as_of in moments]).reshape(
+            len(moments), min(len(places), MOST_OFFERED)
+        )
+        return np.concatenate(list(in_batches(of_batch, queries.size, BATCH, "Forecasting")))
 
     def arrays(self) -> Arrays:
         return with_names(self._weights)
@@ -71,9 +100,9 @@ class Ranker(Model[RankerSettings]):
         else:
             raise NextplaceError("The saved weights are not those of this ranker. Fit the model again.")
 
-    def _best(self, log: Log, evidence: Evidence, k: int) -> Ranking:
+    def _best(self, log: Log, evidence: Evidence, k: int, horizon: int) -> Ranking:
         place = np.where(evidence.allowed, evidence.place, UNKNOWN)
-        probability = np.where(evidence.allowed, self._probabilities(evidence), -1)
+        probability = np.where(evidence.allowed, chances.by_candidate(self._weights, evidence, horizon), -1)
         tiebreak = log.catalogue.tiebreak[np.minimum(place, len(log.catalogue.ids) - 1)]
         order = np.lexsort((tiebreak, -probability))[:, :k]
         ranking = Ranking(np.full((len(place), k), UNKNOWN, np.int32), np.zeros((len(place), k)))
@@ -81,18 +110,10 @@ class Ranker(Model[RankerSettings]):
         ranking.probability[:, : order.shape[1]] = np.take_along_axis(probability, order, axis=1).clip(0)
         return ranking
 
-    def _probabilities(self, evidence: Evidence) -> Floats:
-        inputs = Inputs.of(evidence)
-        scores, elsewhere = (x.astype(np.float64) for x in forward(self._weights, inputs))
-        scores, elsewhere = calibrated(
-            scores, elsewhere, question_shares(inputs), self._weights["calibration"]
-        )
-        total = log_sum_exp(np.hstack([scores[:, :CANDIDATES], elsewhere]))
-        probability: Floats = np.exp(np.minimum(scores - total, 0))
-        # Extra candidates are part of "somewhere else", and together cannot outweigh it.
-        extras = probability[:, CANDIDATES:]
-        extras *= np.minimum(1, np.exp(elsewhere - total) / (extras.sum(axis=1, keepdims=True) + 1e-300))
-        return probability
+
+def _busiest(log: Log, places: Ints, as_of: int) -> Ints:
+    visits = log.by_place.count_before(places, np.full(len(places), as_of))
+    return places[np.lexsort((log.catalogue.tiebreak[places], -visits))[:MOST_OFFERED]]
 
 
 def _extra(k: int, scope: Scope) -> int:

@@ -1,6 +1,6 @@
 """Reasons in plain words, chosen by how much the score falls when their evidence is taken away."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,16 +10,15 @@ from nextplace.models.ranker.columns import GROUPS, Q
 from nextplace.models.ranker.evidence import CANDIDATES, Evidence
 from nextplace.models.ranker.evidence.crowd import LAST_PLACE_VISITS
 from nextplace.models.ranker.evidence.similarity import PAUSE
-from nextplace.models.ranker.scorer import Inputs, forward
 from nextplace.models.ranker.wording import WORDING, Facts, plain_fact
-from nextplace.util.arrays import UNKNOWN, Arrays, Floats, Ints
+from nextplace.util.arrays import UNKNOWN, Floats, Ints
 
 MOST_REASONS = 2
 LEAST_EFFECT = 0.1
 """In log odds. A weaker reason is given only if there is no other."""
 
 
-def effects(weights: Arrays, evidence: Evidence, slots: Ints) -> Floats:
+def effects(score: Callable[[Evidence], Floats], evidence: Evidence, slots: Ints) -> Floats:
     """[slots, groups]: what each group of evidence adds to these candidates of one query, in log odds.
 
     A group is taken away by giving it the values of the query's median candidate. The altered candidates are
@@ -33,13 +32,13 @@ def effects(weights: Arrays, evidence: Evidence, slots: Ints) -> Floats:
     candidate = np.concatenate([rows[:CANDIDATES], altered.reshape(-1, rows.shape[1])])
     place = np.append(evidence.place[0, :CANDIDATES], np.zeros(len(candidate) - CANDIDATES, np.int32))
     both = evidence._replace(place=place[None], candidate=candidate[None], query=evidence.query.copy())
-    scores = forward(weights, Inputs.of(both))[0][0, CANDIDATES:].reshape(len(slots), -1)
+    scores = score(both)[0, CANDIDATES:].reshape(len(slots), -1)
     lost: Floats = scores[:, :1] - scores[:, 1:]
     return lost
 
 
 def reasons(
-    weights: Arrays,
+    score: Callable[[Evidence], Floats],
     query: Queries,
     evidence: Evidence,
     places: Ints,
@@ -53,7 +52,7 @@ def reasons(
         query.history.place[query.start[0] : query.stop[0]],
     )
     given = []
-    for slot, category, effect in zip(slots, categories, effects(weights, evidence, slots), strict=True):
+    for slot, category, effect in zip(slots, categories, effects(score, evidence, slots), strict=True):
         facts = Facts(evidence.candidate[0, slot], category, visited == evidence.place[0, slot], **shared)
         said = sorted(zip(effect, (word(facts) for word in WORDING.values()), strict=True), reverse=True)
         helped = [(size, text) for size, text in said if text and size > 0]

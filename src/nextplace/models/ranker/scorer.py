@@ -1,22 +1,36 @@
-"""The network that turns evidence into scores. It sees no id, so it carries over between cities.
+"""The network that turns evidence into answers. It sees no id, so it carries over between cities.
 
-The equations are written once, for NumPy arrays when predicting and for PyTorch tensors when training.
+One encoder serves three heads. The same equations predict and, through `autograd`, train.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
+from nextplace.models.forecasts import EDGES, LONGEST_HORIZON, exposure
 from nextplace.models.ranker.columns import CANDIDATE_NAMES, QUERY_NAMES
 from nextplace.models.ranker.evidence import CANDIDATES, Evidence
+from nextplace.models.ranker.layers import (
+    Tensor,
+    dot,
+    exp,
+    gained,
+    log_sum_exp,
+    rectified,
+    silu,
+    weighted_mean,
+)
 from nextplace.util.arrays import UNKNOWN, Arrays, Floats
+from nextplace.util.units import HOUR
 
 WIDTH, SECOND_WIDTH, CONTEXT = 96, 48, 96
+INTERVALS, VISIT_INTERVALS = len(EDGES) - 1, int((EDGES < LONGEST_HORIZON).sum())
 FLOOR = 0.02
 """Evidence enters as log(FLOOR + value)."""
-PADDING = -1e4
+PADDING = np.float32(-1e4)
 """The score of an empty candidate slot."""
+USUAL_WAIT_LOGIT, USUAL_VISIT_LOGIT = -1.5, -6.0
 
 SCALES = {
     "candidate_mean": (len(CANDIDATE_NAMES),),
@@ -38,40 +52,35 @@ _RANDOM = {
     "score": (SECOND_WIDTH,),
     "score_gain": (CONTEXT, SECOND_WIDTH),
     "elsewhere": (CONTEXT, 1),
+    "outlook_query": (len(QUERY_NAMES), SECOND_WIDTH),
+    "outlook_context": (CONTEXT, SECOND_WIDTH),
+    "outlook_pace": (INTERVALS, SECOND_WIDTH),
+    "wait": (SECOND_WIDTH, INTERVALS),
+    "visit_second": (WIDTH, SECOND_WIDTH),
+    "visit_shift": (SECOND_WIDTH, SECOND_WIDTH),
+    "visit": (SECOND_WIDTH, VISIT_INTERVALS),
+    "visit_outlook": (SECOND_WIDTH, VISIT_INTERVALS),
 }
-_BIASES = {"query_bias": (CONTEXT,), "total": (CONTEXT,), "context_bias": (CONTEXT,), "shift_bias": (WIDTH,)}
-SHAPES = SCALES | _RANDOM | _BIASES
+_BIASES = {
+    "query_bias": (CONTEXT,),
+    "total": (CONTEXT,),
+    "context_bias": (CONTEXT,),
+    "shift_bias": (WIDTH,),
+    "outlook_bias": (SECOND_WIDTH,),
+    "wait_bias": (INTERVALS,),
+    "visit_bias": (VISIT_INTERVALS,),
+}
+LEARNED = _RANDOM | _BIASES
+SHAPES = SCALES | LEARNED
 
-Tensor = Any
-
-
-class Operations(NamedTuple):
-    """What NumPy and PyTorch spell differently."""
-
-    relu: Callable[[Tensor], Tensor]  # may overwrite its argument
-    silu: Callable[[Tensor], Tensor]
-    log_sum_exp: Callable[[Tensor], Tensor]  # over the second axis, which it keeps
-    exp: Callable[[Tensor], Tensor]
-
-
-def log_sum_exp(scores: Floats) -> Floats:
-    top = scores.max(axis=1, keepdims=True)
-    total: Floats = top + np.log(np.exp(scores - top).sum(axis=1, keepdims=True))
-    return total
-
-
-NUMPY = Operations(
-    relu=lambda x: np.maximum(x, 0, out=x),
-    silu=lambda x: x * (0.5 + 0.5 * np.tanh(0.5 * x)),
-    log_sum_exp=log_sum_exp,
-    exp=np.exp,
-)
+Weights = Mapping[str, Tensor]
 
 
 class Inputs(NamedTuple):
-    candidate: Tensor
-    query: Tensor
-    padding: Tensor  # [queries, candidates]: 0, or PADDING
+    candidate: Floats
+    query: Floats
+    padding: Floats  # [queries, candidates]: 0, or PADDING
+    pace: Floats
 
     @classmethod
     def of(cls, evidence: Evidence) -> "Inputs":
@@ -79,51 +88,88 @@ class Inputs(NamedTuple):
         candidate, query = (
             np.log(np.add(x, FLOOR, out=x), out=x) for x in (evidence.candidate, evidence.query)
         )
-        return cls(candidate, query, (evidence.place == UNKNOWN) * np.float32(PADDING))
+        return cls(candidate, query, (evidence.place == UNKNOWN) * PADDING, evidence.pace)
 
 
-def forward(w: Mapping[str, Tensor], inputs: Inputs, op: Operations = NUMPY) -> tuple[Tensor, Tensor]:
-    """The scores of the candidates, [queries, candidates], and of "somewhere else", [queries, 1].
+class Encoded(NamedTuple):
+    inputs: Inputs
+    standard_query: Floats
+    hidden: Tensor  # [queries, candidates, WIDTH]
+    rough: Tensor  # a first score for each
+    total: Tensor  # the log of the sum of those scores' exponentials
+    context: Tensor
 
-    The query rescales the first layer. A first score then says which candidates matter, and their weighted
-    mean becomes context for the second layer, so each candidate is judged against its rivals. Extra
-    candidates are scored but not averaged, so they change no other score.
+
+def encode(w: Weights, inputs: Inputs) -> Encoded:
+    """The query rescales the first layer. A first score then says which candidates matter, and their weighted
+    mean becomes context, so each candidate is judged against its rivals. Extra candidates are not averaged,
+    so they change no other answer.
     """
-    size, count, _ = inputs.candidate.shape
-    query = op.silu((inputs.query - w["query_mean"]) * w["query_scale"] @ w["query"] + w["query_bias"])
+    standard_query = (inputs.query - w["query_mean"]) * w["query_scale"]
+    query = silu(standard_query @ w["query"] + w["query_bias"])
     gain, shift = query @ w["gain"] + 1, query @ w["shift"] + w["shift_bias"]
 
     # Standardising is folded into the layer, which saves two passes over the evidence.
     first = w["first"] * w["candidate_scale"][:, None]
-    hidden = (inputs.candidate.reshape(size * count, -1) @ first).reshape(size, count, -1)
-    hidden = op.relu(hidden * gain[:, None] + (shift - w["candidate_mean"] @ first * gain)[:, None])
-    rough = (hidden.reshape(size * count, -1) @ w["rough"]).reshape(size, count) + inputs.padding
+    hidden = rectified(inputs.candidate, gained(first, gain), shift - w["candidate_mean"] @ first * gain)
+    rough = dot(hidden, np.ones_like(inputs.query[:, :1]) * w["rough"]) + inputs.padding
 
-    total = op.log_sum_exp(rough[:, :CANDIDATES])
-    rivals = (op.exp(rough[:, :CANDIDATES] - total)[:, None] @ hidden[:, :CANDIDATES])[:, 0]
-    context = op.silu(
-        rivals @ w["rivals"] + query @ w["context"] + total.clip(-30, 30) * w["total"] + w["context_bias"]
-    )
-
-    second = (hidden.reshape(size * count, -1) @ w["second"]).reshape(size, count, -1)
-    second = op.relu(second + (context @ w["second_shift"])[:, None])
-    scores = rough + (second @ (w["score"] + 0.2 * context @ w["score_gain"])[:, :, None])[:, :, 0]
-    return scores, total + context @ w["elsewhere"]
+    usual = rough + (np.arange(inputs.padding.shape[1]) >= CANDIDATES) * (2 * PADDING)
+    total = log_sum_exp(usual)
+    rivals, has_any = weighted_mean(hidden, exp(usual - total)), inputs.padding[:, :1] == 0
+    context = rivals @ w["rivals"] + query @ w["context"] + total * has_any * w["total"] + w["context_bias"]
+    return Encoded(inputs, standard_query, hidden, rough, total, silu(context))
 
 
-def fresh_weights(sample: Inputs, random: np.random.Generator) -> Arrays:
-    """Random weights, with scales measured on a sample of evidence."""
+def next_scores(w: Weights, encoded: Encoded) -> tuple[Tensor, Tensor]:
+    """For a softmax over the next place: the candidates, and "somewhere else", [queries, 1]."""
+    context = encoded.context
+    second = rectified(encoded.hidden, w["second"], context @ w["second_shift"])
+    scores = encoded.rough + dot(second, w["score"] + 0.2 * context @ w["score_gain"])
+    return scores, encoded.total + context @ w["elsewhere"]
+
+
+class Outlook(NamedTuple):
+    """How active a user is about to be."""
+
+    hidden: Tensor
+    log_pace: Floats  # [queries, INTERVALS]: the mean in each
+
+
+def outlook(w: Weights, encoded: Encoded) -> Outlook:
+    mean_pace = np.diff(exposure(encoded.inputs.pace, EDGES[None])) * (HOUR / np.diff(EDGES))
+    log_pace = np.log(mean_pace, dtype=np.float32)
+    hidden = encoded.standard_query @ w["outlook_query"] + encoded.context @ w["outlook_context"]
+    return Outlook(silu(hidden + log_pace @ w["outlook_pace"] + w["outlook_bias"]), log_pace)
+
+
+def wait_logits(w: Weights, ahead: Outlook) -> Tensor:
+    """[queries, INTERVALS]: the log odds of a check-in in each interval, if there was none before it."""
+    return ahead.hidden @ w["wait"] + w["wait_bias"] + (ahead.log_pace + USUAL_WAIT_LOGIT)
+
+
+def visit_logits(w: Weights, encoded: Encoded, ahead: Outlook) -> Tensor:
+    """[queries, candidates, VISIT_INTERVALS]: the same for a visit to each candidate."""
+    size, count = encoded.inputs.padding.shape
+    second = rectified(encoded.hidden, w["visit_second"], ahead.hidden @ w["visit_shift"])
+    shared = ahead.hidden @ w["visit_outlook"] + w["visit_bias"]
+    shared = shared + (ahead.log_pace[:, :VISIT_INTERVALS] + USUAL_VISIT_LOGIT)
+    own = second.reshape(size * count, -1) @ w["visit"]
+    return own.reshape(size, count, -1) + shared.reshape(size, 1, -1)
+
+
+def fresh_weights(samples: list[Inputs], random: np.random.Generator) -> Arrays:
+    """Random weights, with scales measured on samples of evidence."""
     weights = {name: random.uniform(-1, 1, shape) / np.sqrt(shape[0]) for name, shape in _RANDOM.items()}
     weights |= {name: np.zeros(shape) for name, shape in _BIASES.items()}
-    real = sample.padding == 0
-    real[0, 0] = True  # even a log of one row has a sample
-    for name, layer, values in (
-        ("candidate", "first", sample.candidate[real]),
-        ("query", "query", sample.query),
+    # Even a log of one row has a sample.
+    candidates = [samples[0].candidate[0, :1], *(each.candidate[each.padding == 0] for each in samples)]
+    for name, layers, values in (
+        ("candidate", ["first"], np.concatenate(candidates)),
+        ("query", ["query", "outlook_query"], np.concatenate([each.query for each in samples])),
     ):
-        weights[layer][np.ptp(values, axis=0) == 0] = (
-            0  # or a column that never varied would be noise when it does
-        )
+        for layer in layers:  # or a column that never varied would be noise when it does
+            weights[layer][np.ptp(values, axis=0) == 0] = 0
         weights[f"{name}_mean"] = values.mean(axis=0, dtype=np.float64)
         weights[f"{name}_scale"] = 1 / np.maximum(values.std(axis=0, dtype=np.float64), 0.5)
     return {name: values.astype(np.float32) for name, values in weights.items()}

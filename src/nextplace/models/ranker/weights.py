@@ -16,7 +16,7 @@ PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
 _NAMES = {"candidate_columns": CANDIDATE_NAMES, "query_columns": QUERY_NAMES}
 _BY_COLUMN = {
     "candidate_columns": {"first": 0, "candidate_mean": 0, "candidate_scale": 0.5},
-    "query_columns": {"query": 0, "query_mean": 0, "query_scale": 0.5},
+    "query_columns": {"query": 0, "outlook_query": 0, "query_mean": 0, "query_scale": 0.5},
 }
 """The weights that have a row for each column, and a row's value for a column that they never saw."""
 

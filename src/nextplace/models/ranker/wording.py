@@ -7,8 +7,8 @@ import numpy as np
 
 from nextplace.models.counting import times
 from nextplace.models.ranker.columns import C
-from nextplace.models.ranker.evidence.history import DETAILED_STEPS
 from nextplace.models.ranker.evidence.similarity import PAUSE
+from nextplace.models.ranker.evidence.workspace import DETAILED_STEPS
 from nextplace.util.arrays import Bools, Floats, Ints
 from nextplace.util.units import DAY, HOUR, MINUTE
 
@@ -16,6 +16,8 @@ WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", 
 PARTS_OF_DAY = ("morning", "afternoon", "evening", "night")
 DAWN, PART_STARTS = 4, (12, 17, 23)
 """In hours. A night belongs to the day before it."""
+JUST_NOW = 0.25
+"""What a friend's latest check-in weighs after an hour."""
 FARTHEST_KM = 50
 """A place farther off may be nearer than the other candidates, but a reader takes that for no reason."""
 
@@ -123,8 +125,8 @@ def _popularity(facts: Facts) -> str:
 
 
 def _friends(facts: Facts) -> str:
-    if facts.row[C.FRIENDS_SINCE]:
-        return "a friend has been here since their last check-in"
+    if facts.row[C.FRIENDS_NOW] >= JUST_NOW:
+        return "a friend has just been here"
     if facts.is_last:
         return ""
     visits = int(max(facts.row[C.FRIENDS], facts.row[C.VISITED_BY_FRIENDS]))  # each counts only the latest

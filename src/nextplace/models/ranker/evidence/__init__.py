@@ -1,6 +1,6 @@
 """Queries in, candidates and their evidence out. Training and every kind of prediction use this one path."""
 
-from nextplace.models.ranker.evidence.candidates import CANDIDATES
 from nextplace.models.ranker.evidence.gathering import Evidence, gather
+from nextplace.models.ranker.evidence.workspace import CANDIDATES
 
 __all__ = ["CANDIDATES", "Evidence", "gather"]

@@ -1,21 +1,23 @@
 """Choosing the candidates from the pool, by a rough guess at each place's chance."""
 
-import math
-
 import numpy as np
 
-from nextplace.log.index import Index
 from nextplace.models.ranker.columns import C
 from nextplace.models.ranker.evidence.history import OwnPlaces
-from nextplace.models.ranker.evidence.moment import Moment
-from nextplace.models.ranker.evidence.similarity import fading, paused, squared_km
-from nextplace.models.ranker.evidence.workspace import Workspace
-from nextplace.util.arrays import UNKNOWN, Ints
+from nextplace.models.ranker.evidence.similarity import fading, squared_km
+from nextplace.models.ranker.evidence.workspace import (
+    ANYWHERE,
+    AROUND_USUAL,
+    IN_DISTRICT,
+    ON_BLOCK,
+    REACH,
+    Chosen,
+    Pool,
+)
+from nextplace.util.arrays import UNKNOWN, Floats, Ints
 from nextplace.util.compiled import subroutine
-from nextplace.util.hash_table import find, used
-from nextplace.util.top_k import select, untied
-
-CANDIDATES = 100
+from nextplace.util.sum_table import slot_for, used
+from nextplace.util.top_k import TopK, select, untied
 
 # Mixture weights, straight after a check-in and after a silence. The first are rounded maximum-likelihood
 # estimates on the training parts of the public sets. The second shift them from the last place to habits.
@@ -40,88 +42,97 @@ OTHERS = {
     C.REGION_SHARE: (0.02, 0.06),
     C.NEAREST_NEW: (0.03, 0.01),
 }
-APPEAL = ((0.08, 0.02), (0.08, 0.06), (0.13, 0.15), (0.03, 0.1))
-"""Popular places: on the block, in the district, around the usual place, and anywhere."""
+APPEAL = {
+    ON_BLOCK: (0.08, 0.02),
+    IN_DISTRICT: (0.08, 0.06),
+    AROUND_USUAL: (0.13, 0.15),
+    ANYWHERE: (0.03, 0.1),
+}
+"""For popular places."""
 
 BLOCK_KM, DISTRICT_KM, CITY_KM = 0.15, 2.0, 20.0
 
-COLUMNS = np.array([*OWN, *OTHERS])
-WEIGHTS = np.array([*OWN.values(), *OTHERS.values(), *APPEAL])
-SHARES, OWN_SHARES = len(WEIGHTS), len(OWN)
-ON_BLOCK, IN_DISTRICT, AROUND_USUAL, ANYWHERE = range(len(COLUMNS), SHARES)
+SOURCES = np.array([*OWN, *OTHERS, *APPEAL])
+WEIGHTS = np.array([*OWN.values(), *OTHERS.values(), *APPEAL.values()])
+OWN_SOURCES, TALLIED_SOURCES = len(OWN), len(OWN) + len(OTHERS)
 
 
 @subroutine
-def allow(work: Workspace, offer: Ints, only_offered: bool, barred_slots: int) -> None:
-    """Mark the places of the pool that may be answers."""
-    for slot in range(used(work.pool)):
-        work.allowed[slot] = not only_offered
-    for place in offer:
-        if place != UNKNOWN:
-            work.allowed[find(work.pool, int(place))] = True
+def allow(pool: Pool, offer: Ints, only_offered: bool, barred_slots: int) -> None:
+    """Add the places on offer, and mark those of the pool that may be answers."""
+    for slot in range(used(pool.table)):
+        pool.allowed[slot] = not only_offered
+    for i in range(len(offer)):
+        if offer[i] != UNKNOWN:
+            pool.allowed[slot_for(pool.table, int(offer[i]))] = True
     for slot in range(barred_slots):
-        work.allowed[slot] = False
+        pool.allowed[slot] = False
 
 
 @subroutine
-def guess(
-    index: Index, moment: Moment, work: Workspace, own: OwnPlaces, retrieved: int, exploring: float
-) -> None:
+def measure_appeal(pool: Pool, own: OwnPlaces, settled: float) -> None:
+    point, appeal, count = pool.point, pool.appeal, used(pool.table)
+    # Two loops, each with few enough arrays to be vectorised. The rows hold distances in between.
+    for row, origin in ((ON_BLOCK, own.last), (AROUND_USUAL, own.usual)):
+        x, y, z, known = point[0, origin], point[1, origin], point[2, origin], own.size > 0
+        for slot in range(count):
+            appeal[row, slot] = known * np.sqrt(
+                squared_km(point[0, slot] - x, point[1, slot] - y, point[2, slot] - z)
+            )
+    for slot in range(count):
+        appeal[ANYWHERE, slot] = np.sqrt(
+            (pool.popularity[slot] + 0.5) * (1 + pool.table.sums[C.REGION_SHARE, slot])
+        )
+    for slot in range(count):
+        km, km_from_usual, anywhere = (
+            appeal[ON_BLOCK, slot],
+            appeal[AROUND_USUAL, slot],
+            appeal[ANYWHERE, slot],
+        )
+        near, homely = 1 / (1 + km / CITY_KM), settled / (1 + km_from_usual / CITY_KM)
+        appeal[REACH, slot] = 0.05 + 0.95 * (near if near > homely else homely)
+        appeal[ON_BLOCK, slot] = anywhere * fading(km, BLOCK_KM)
+        appeal[IN_DISTRICT, slot] = anywhere * fading(km, DISTRICT_KM)
+        appeal[AROUND_USUAL, slot] = anywhere * fading(km_from_usual, DISTRICT_KM)
+
+
+@subroutine
+def guess(pool: Pool, retrieved: int, settled: float, exploring: float, keys: Floats) -> None:
     """Make a rough chance the key of every place of the pool.
 
     It is a mixture of the sources' shares, so a long history cannot crowd out new places. Shares are of the
     places retrieved, so those that a scope adds change nothing.
     """
-    settled = paused(moment.silence)
-    _measure_shares(work, own, settled)
-    shares, weights = work.shares, work.share_weights
-    for source in range(SHARES):
-        weights[source] = 1
-    for slot in range(retrieved):
-        for source in range(SHARES):
-            weights[source] += shares[slot, source]
-    for source in range(SHARES):
-        inclination = 1.1 - exploring if source < OWN_SHARES else 1.5 * (0.1 + exploring)
-        weights[source] = (
-            inclination
-            * ((1 - settled) * WEIGHTS[source, 0] + settled * WEIGHTS[source, 1])
-            / weights[source]
-        )
-    for slot in range(used(work.pool)):
-        chance, place = 0.0, work.pool.code[slot]
-        for source in range(SHARES):
-            chance += weights[source] * shares[slot, source]
-        work.top.keys[slot] = untied(chance, index.tiebreak[place] if place < index.places else 0)
+    sums, appeal, count = pool.table.sums, pool.appeal, used(pool.table)
+    for slot in range(count):
+        keys[slot] = 0
+    for source in range(len(SOURCES)):
+        row, tallied, total = SOURCES[source], source < TALLIED_SOURCES, 1.0
+        for slot in range(retrieved):
+            total += appeal[REACH, slot] * sums[row, slot] if tallied else appeal[row, slot]
+        inclination = 1.1 - exploring if source < OWN_SOURCES else 1.5 * (0.1 + exploring)
+        weight = inclination * ((1 - settled) * WEIGHTS[source, 0] + settled * WEIGHTS[source, 1]) / total
+        for slot in range(count):
+            keys[slot] += weight * (appeal[REACH, slot] * sums[row, slot] if tallied else appeal[row, slot])
 
 
 @subroutine
-def _measure_shares(work: Workspace, own: OwnPlaces, settled: float) -> None:
-    sums, shares = work.pool.sums, work.shares
-    for slot in range(used(work.pool)):
-        km = km_from_usual = 0.0
-        if own.size:
-            km = math.sqrt(squared_km(work.point, slot, work.point, own.last))
-            km_from_usual = math.sqrt(squared_km(work.point, slot, work.point, own.usual))
-        appeal = math.sqrt((work.popularity[slot] + 0.5) * (1 + sums[slot, C.REGION_SHARE]))
-        reach = 0.05 + 0.95 * max(1 / (1 + km / CITY_KM), settled / (1 + km_from_usual / CITY_KM))
-        for source in range(len(COLUMNS)):
-            shares[slot, source] = reach * sums[slot, COLUMNS[source]]
-        shares[slot, ON_BLOCK] = appeal * fading(km, BLOCK_KM)
-        shares[slot, IN_DISTRICT] = appeal * fading(km, DISTRICT_KM)
-        shares[slot, AROUND_USUAL] = appeal * fading(km_from_usual, DISTRICT_KM)
-        shares[slot, ANYWHERE] = appeal
+def break_ties(pool: Pool, tiebreak: Ints, known: int, keys: Floats) -> None:
+    for slot in range(used(pool.table)):
+        place = pool.table.code[slot]
+        keys[slot] = untied(keys[slot], tiebreak[place] if place < known else 0)
 
 
 @subroutine
-def choose(work: Workspace, among: int, k: int) -> int:
-    """Put the k likeliest of the first slots in `work.candidates`. Returns how many there are.
+def choose(pool: Pool, top: TopK, among: int, k: int, chosen: Chosen) -> int:
+    """Choose the k likeliest of the first slots. Returns how many there are.
 
     A later call chooses among the rest, and only those allowed.
     """
-    found = select(work.top, among, k)
+    found = select(top, among, k)
     for i in range(found):
-        work.candidates[i] = work.top.chosen[i]
-        work.top.keys[work.top.chosen[i]] = 0
-    for slot in range(used(work.pool)):
-        work.top.keys[slot] *= work.allowed[slot]
+        chosen.slot[i] = top.chosen[i]
+        top.keys[top.chosen[i]] = 0
+    for slot in range(used(pool.table)):
+        top.keys[slot] *= pool.allowed[slot]
     return found

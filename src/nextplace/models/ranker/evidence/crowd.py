@@ -9,20 +9,19 @@ from nextplace.log.stamps import ROW_BITS, ROW_MASK
 from nextplace.models.ranker.columns import C
 from nextplace.models.ranker.evidence.history import OwnPlaces
 from nextplace.models.ranker.evidence.moment import Moment, gap_match
-from nextplace.models.ranker.evidence.nearby import nearest
-from nextplace.models.ranker.evidence.similarity import fading, squared_km
-from nextplace.models.ranker.evidence.workspace import FRIEND, SIMILAR, Workspace
-from nextplace.util.arrays import UNKNOWN
+from nextplace.models.ranker.evidence.nearby import nearest, scan
+from nextplace.models.ranker.evidence.similarity import fading
+from nextplace.models.ranker.evidence.workspace import LATEST, NEIGHBOURS, Neighbours, Pool
+from nextplace.util.arrays import UNKNOWN, Ints
 from nextplace.util.compiled import subroutine
-from nextplace.util.hash_table import NO_SLOT, find, slot_for
-from nextplace.util.top_k import select, untied
-from nextplace.util.units import DAY, HOUR, MINUTE
+from nextplace.util.sum_table import SumTable, find, slot_for
+from nextplace.util.top_k import TopK, select
+from nextplace.util.units import DAY, HOUR
 
 LAST_PLACE_VISITS = 160
 EARLIER_PLACES, EARLIER_PLACE_VISITS = 3, 24
-NEIGHBOURS, NEIGHBOURS_FOLLOWED, NEIGHBOUR_VISITS = 96, 12, 12
+NEIGHBOURS_FOLLOWED, NEIGHBOUR_VISITS = 12, 12
 USUAL_NEIGHBOURS = 32
-NEIGHBOUR_KM = 0.3
 REGION_VISITS = 256
 CROWD_PLACES = (
     4 * LAST_PLACE_VISITS
@@ -36,120 +35,108 @@ CROWD_PLACES = (
 
 
 @subroutine
-def tally_paths(index: Index, history: Visits, moment: Moment, work: Workspace) -> None:
+def tally_paths(index: Index, history: Visits, moment: Moment, table: SumTable) -> None:
     """Where others went before and after the user's latest places."""
-    pool, sums = work.pool, work.pool.sums
-    last = int(history.place[moment.stop - 1])
-    previous = history.place[moment.stop - 2] if moment.stop - moment.start > 1 else UNKNOWN
-    start, stop = visible(index.by_place, last, moment.as_of) if last < index.places else (0, 0)
+    sums, as_of, last = table.sums, moment.as_of, int(history.place[moment.stop - 1])
+    previous = history.place[moment.stop - 2] if moment.steps > 1 else UNKNOWN
+    start, stop = visible(index.by_place, last, as_of) if last < index.places else (0, 0)
     for at in range(max(start, stop - LAST_PLACE_VISITS), stop):
         stamp = index.by_place.stamps[at]
         row, time = stamp & ROW_MASK, stamp >> ROW_BITS
         if index.user[row] == moment.user:
             continue
         before, same_way = index.preceding[row], False
-        if before < moment.as_of:
+        if before < as_of:
             came_from = int(index.place[before & ROW_MASK])
             same_way = came_from == previous
-            sums[slot_for(pool, came_from), C.CROWD_MOVES_BACK] += _unbroken(time - (before >> ROW_BITS))
+            sums[C.CROWD_MOVES_BACK, slot_for(table, came_from)] += _unbroken(time - (before >> ROW_BITS))
         for ahead in range(3):
             stamp = index.following[stamp & ROW_MASK]
-            if stamp >= moment.as_of:
+            gap = (stamp >> ROW_BITS) - time
+            if stamp >= as_of or (ahead > 0 and gap > DAY):
                 break
-            place, gap = int(index.place[stamp & ROW_MASK]), (stamp >> ROW_BITS) - time
-            if ahead > 0 and gap > DAY:
-                break
-            slot, unbroken = slot_for(pool, place), _unbroken(gap)
+            slot, unbroken = slot_for(table, int(index.place[stamp & ROW_MASK])), _unbroken(gap)
             if ahead > 0:
-                sums[slot, C.CROWD_MOVES_LATER] += unbroken / ahead
+                sums[C.CROWD_MOVES_LATER, slot] += unbroken / ahead
                 continue
-            sums[slot, C.CROWD_MOVES] += 1
-            sums[slot, C.CROWD_MOVES_GAP] += gap_match(float(gap), moment.gap, moment.silence)
-            sums[slot, C.CROWD_MOVES_RECENT] += unbroken * fading(float(moment.clock - time), 7.0 * DAY)
-            sums[slot, C.CROWD_MOVES_SECOND_ORDER] += unbroken * same_way
-            person = find(work.people, int(index.user[row]))
-            if person != NO_SLOT:
-                likeness = work.people.sums[person, SIMILAR] + work.people.sums[person, FRIEND]
-                sums[slot, C.CROWD_MOVES_BY_SIMILAR] += unbroken * likeness
-            if index.category[place] != UNKNOWN:
-                category = slot_for(work.categories, int(index.category[place]))
-                work.categories.sums[category, C.CATEGORY_CROWD_MOVES] += unbroken
+            sums[C.CROWD_MOVES, slot] += 1
+            sums[C.CROWD_MOVES_GAP, slot] += gap_match(float(gap), moment.gap, moment.silence)
+            sums[C.CROWD_MOVES_SECOND_ORDER, slot] += unbroken * same_way
 
-    for step in range(max(moment.start, moment.stop - 1 - EARLIER_PLACES), moment.stop - 1):
-        weight = 0.2 + fading(float(moment.last_time - history.time[step]), 12.0 * HOUR)
-        place = int(history.place[step])
-        _follow(index, moment, work, place, EARLIER_PLACE_VISITS, C.CROWD_MOVES_FROM_EARLIER.value, weight)
+    for at in range(max(moment.start, moment.stop - 1 - EARLIER_PLACES), moment.stop - 1):
+        weight, place = 0.2 + fading(moment.last_time - history.time[at], 12.0 * HOUR), int(history.place[at])
+        _follow(index, moment, table, place, EARLIER_PLACE_VISITS, C.CROWD_MOVES_FROM_EARLIER.value, weight)
 
 
 @subroutine
-def tally_neighbours(index: Index, history: Visits, moment: Moment, work: Workspace, own: OwnPlaces) -> int:
-    """Add the places around the last one and the usual one. Returns the last one's region."""
-    found = _add_neighbours(index, history, moment, work, own.last, NEIGHBOURS)
-    neighbours, top = work.neighbours.place, work.top
+def tally_neighbours(
+    index: Index,
+    history: Visits,
+    moment: Moment,
+    pool: Pool,
+    own: OwnPlaces,
+    top: TopK,
+    neighbours: Neighbours,
+) -> int:
+    """Add the places around the usual one and the last one. Returns the last one's region."""
+    table, found = pool.table, 0
+    for slot, k in ((own.usual, USUAL_NEIGHBOURS), (own.last, NEIGHBOURS)):
+        found = 0
+        if not math.isnan(pool.point[0, slot]):
+            at = pool.visit[LATEST, slot]
+            count = scan(index, history.lat[at], history.lon[at], k + k // 2, moment.as_of, neighbours)
+            found = nearest(index, pool.point, slot, count, k, top, neighbours)
+        for i in range(found):
+            slot_for(table, neighbours.place[i])
+    _rank_new_neighbours(table, neighbours, found)
     for i in range(found):
-        km = math.sqrt(squared_km(index.cells.point, neighbours[i], work.point, own.last))
-        top.keys[i] = untied(1 / (1 + km / NEIGHBOUR_KM), index.tiebreak[neighbours[i]])
-    _rank_new_neighbours(work, found)
+        top.keys[i] = neighbours.closeness[i]
     region, closest = UNKNOWN, 0.0
     for i in range(select(top, found, NEIGHBOURS_FOLLOWED)):
-        place, closeness = neighbours[top.chosen[i]], top.keys[top.chosen[i]]
+        place, closeness = neighbours.place[top.chosen[i]], neighbours.closeness[top.chosen[i]]
         if closeness > closest:
             region, closest = int(index.cells.region[place]), closeness
-        if place != work.pool.code[own.last]:
-            _follow(index, moment, work, place, NEIGHBOUR_VISITS, C.CROWD_MOVES_FROM_NEARBY.value, closeness)
-    _add_neighbours(index, history, moment, work, own.usual, USUAL_NEIGHBOURS)
+        if place != table.code[own.last]:
+            _follow(index, moment, table, place, NEIGHBOUR_VISITS, C.CROWD_MOVES_FROM_NEARBY.value, closeness)
     return region
 
 
 @subroutine
-def _add_neighbours(index: Index, history: Visits, moment: Moment, work: Workspace, slot: int, k: int) -> int:
-    step = moment.start + work.own.latest[slot]
-    if math.isnan(history.lat[step]):
-        return 0
-    found = nearest(index, work, slot, history.lat[step], history.lon[step], k, moment.as_of)
-    for i in range(found):
-        slot_for(work.pool, work.neighbours.place[i])
-    return found
-
-
-@subroutine
-def tally_latest(index: Index, moment: Moment, work: Workspace, lists: PostingLists, key: int) -> None:
+def tally_latest(
+    lists: PostingLists, key: int, user: Ints, place: Ints, moment: Moment, table: SumTable
+) -> None:
     """The places of the latest check-ins in a region, or in the whole log."""
     start, stop = visible(lists, key, moment.as_of)
     for at in range(max(start, stop - REGION_VISITS), stop):
         row = lists.stamps[at] & ROW_MASK
-        slot = slot_for(work.pool, int(index.place[row]))
-        if index.user[row] != moment.user:
-            age = float(moment.focus - (lists.stamps[at] >> ROW_BITS))
-            work.pool.sums[slot, C.REGION_SHARE] += 1
-            work.pool.sums[slot, C.REGION_MINUTES] += fading(age, 10.0 * MINUTE)
+        table.sums[C.REGION_SHARE, slot_for(table, int(place[row]))] += user[row] != moment.user
 
 
 @subroutine
-def _rank_new_neighbours(work: Workspace, found: int) -> None:
+def _rank_new_neighbours(table: SumTable, neighbours: Neighbours, found: int) -> None:
     """Rank matters where distance does not: in a suburb, the nearest place may be a mile off."""
-    sums, neighbours, closeness = work.pool.sums, work.neighbours.place, work.neighbours.closeness_if_new
-    for i in range(found):
-        closeness[i] = work.top.keys[i] * (sums[find(work.pool, neighbours[i]), C.VISITS] == 0)
+    closeness = neighbours.closeness_if_new
+    for i in range(NEIGHBOURS):
+        is_new = i < found and table.sums[C.VISITS, find(table, neighbours.place[i])] == 0
+        closeness[i] = neighbours.closeness[i] * is_new
     for i in range(found):
         rank = 0
-        for other in range(found):
+        for other in range(NEIGHBOURS):
             rank += closeness[other] >= closeness[i]
-        if closeness[i]:
-            sums[find(work.pool, neighbours[i]), C.NEAREST_NEW] = 1 / rank
+        table.sums[C.NEAREST_NEW, find(table, neighbours.place[i])] = (closeness[i] > 0) / rank
 
 
 @subroutine
 def _follow(
-    index: Index, moment: Moment, work: Workspace, place: int, visits: int, column: int, weight: float
+    index: Index, moment: Moment, table: SumTable, place: int, visits: int, column: int, weight: float
 ) -> None:
     start, stop = visible(index.by_place, place, moment.as_of) if place < index.places else (0, 0)
     for at in range(max(start, stop - visits), stop):
         stamp = index.by_place.stamps[at]
         after = index.following[stamp & ROW_MASK]
         if after < moment.as_of and index.user[stamp & ROW_MASK] != moment.user:
-            slot = slot_for(work.pool, int(index.place[after & ROW_MASK]))
-            work.pool.sums[slot, column] += weight * _unbroken((after >> ROW_BITS) - (stamp >> ROW_BITS))
+            slot = slot_for(table, int(index.place[after & ROW_MASK]))
+            table.sums[column, slot] += weight * _unbroken((after >> ROW_BITS) - (stamp >> ROW_BITS))
 
 
 @subroutine

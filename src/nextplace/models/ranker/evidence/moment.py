@@ -2,61 +2,74 @@
 
 from typing import NamedTuple
 
-from nextplace.log import NO_TIME, Queries
-from nextplace.log.index import Index
-from nextplace.log.postings import visible
-from nextplace.log.stamps import ROW_BITS
+import numpy as np
+
+from nextplace.log import NO_TIME, Log, Queries
+from nextplace.log.outages import in_outage
+from nextplace.log.stamps import ROW_BITS, stamps
 from nextplace.models.ranker.evidence.similarity import fading, span_match
+from nextplace.models.ranker.evidence.workspace import DETAILED_STEPS
+from nextplace.util.arrays import UNKNOWN
 from nextplace.util.compiled import subroutine
-from nextplace.util.units import HOUR
+from nextplace.util.units import HOUR, MINUTE
 
 
 class Moment(NamedTuple):
-    """One query, unpacked. Times and spans are in seconds."""
+    """One query, as a record of `moments`. Times and spans are in seconds."""
 
     user: int
-    start: int
+    start: int  # the history's run
     stop: int
-    steps: int  # in the history
+    steps: int  # how many of those are weighed in detail
     as_of: int  # others' check-ins count only below this stamp
-    clock: int  # the time of the latest of those
-    last_time: int
-    focus: int  # the target's time if there is one, else the time of asking
-    offset: int
+    outages: int  # how many of the log's are over
+    clock: float  # the time of the latest check-in that it sees
+    log_age: float  # from the first to that
+    last_time: float
+    focus: float  # the target's time if there is one, else the time of asking
+    offset: float
     gap: float  # from the last check-in to the target; negative if unknown
     silence: float  # from the last check-in to the time of asking; 0 if the target's time is known
-    has_left: bool  # the last stay is known to be over
+    lost: float  # to an outage that still goes on
+    left: float  # the end of the last stay if it is known to be over, else its start
+    has_left: bool
 
 
-@subroutine
-def moment_of(index: Index, queries: Queries, q: int) -> Moment:
-    start, stop, now, at = queries.start[q], queries.stop[q], queries.now[q], queries.at[q]
-    # Rows dated after the question cannot be aged, and one user's wrong dates must not sway the others.
-    as_of = min(queries.as_of[q], (now + 1) << ROW_BITS)
-    first, seen = visible(index.timeline, 0, as_of)
-    clock = index.timeline.stamps[seen - 1] >> ROW_BITS if seen > first else 0
-    last_time = queries.history.time[stop - 1] if stop > start else clock
-    duration = queries.history.duration[stop - 1] if stop > start else -1
-    focus = max(now if at == NO_TIME else at, last_time)
-    return Moment(
-        int(queries.user[q]),
-        start,
-        stop,
-        stop - start,
-        as_of,
-        clock,
-        last_time,
-        focus,
-        60 * int(queries.offset[q]),
-        -1.0 if at == NO_TIME else float(focus - last_time),
-        float(focus - last_time) if at == NO_TIME else 0.0,
-        duration > 0 and last_time + duration <= now,
+_RECORD = np.dtype(list(Moment.__annotations__.items()), align=True)
+
+
+def moments(log: Log, queries: Queries) -> np.ndarray:
+    timeline, history, now, found = (
+        log.timeline[0],
+        queries.history,
+        queries.now,
+        np.zeros(queries.size, _RECORD),
     )
+    # Rows dated after the question cannot be aged, and one user's wrong dates must not sway the others.
+    as_of = np.minimum(queries.as_of, stamps(now + 1))
+    seen, clock = np.searchsorted(timeline, as_of), np.zeros(queries.size, np.int64)
+    clock[seen > 0] = timeline[seen[seen > 0] - 1] >> ROW_BITS
+    found["log_age"][seen > 0] = clock[seen > 0] - (timeline[:1] >> ROW_BITS)
+    known, last_time, stay = queries.stop > queries.start, clock.copy(), np.full(queries.size, UNKNOWN)
+    last = queries.stop[known] - 1
+    last_time[known], stay[known] = history.time[last], history.duration[last]
+    timed, has_left = queries.at != NO_TIME, (stay > 0) & (last_time + stay <= now)
+    focus = np.maximum(np.where(timed, queries.at, now), last_time)
+
+    found["user"], found["start"], found["stop"] = queries.user, queries.start, queries.stop
+    found["steps"] = np.minimum(queries.stop - queries.start, DETAILED_STEPS)
+    found["as_of"], found["clock"], found["last_time"], found["focus"] = as_of, clock, last_time, focus
+    found["outages"] = np.searchsorted(log.outages.stop, clock, "right")
+    found["offset"] = queries.offset * float(MINUTE)
+    found["gap"], found["silence"] = np.where(timed, focus - last_time, -1), ~timed * (focus - last_time)
+    found["lost"] = in_outage(timeline, log.user, as_of, now) * (now - np.maximum(clock, last_time)).clip(0)
+    found["left"], found["has_left"] = last_time + has_left * stay, has_left
+    return found
 
 
 @subroutine
 def gap_match(gap: float, wanted: float, silence: float) -> float:
     """How like the coming gap this one is. If that is unknown, it is best just longer than the silence."""
-    if wanted >= 0 or gap < silence:
-        return span_match(gap, max(wanted, silence))
-    return fading(gap - silence, 4 * HOUR + 3 * silence)
+    alike = span_match(gap, wanted if wanted > silence else silence)
+    longer = fading(gap - silence, 4 * HOUR + 3 * silence)
+    return alike if (wanted >= 0) | (gap < silence) else longer

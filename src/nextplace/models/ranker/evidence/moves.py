@@ -2,11 +2,9 @@
 
 import math
 
-from nextplace.log import Visits
 from nextplace.models.ranker.columns import C, Q
-from nextplace.models.ranker.evidence.habits import FEW_STEPS
-from nextplace.models.ranker.evidence.history import OwnPlaces, first_detailed, slot_back
-from nextplace.models.ranker.evidence.moment import Moment, gap_match
+from nextplace.models.ranker.evidence.history import slot_back
+from nextplace.models.ranker.evidence.moment import Moment
 from nextplace.models.ranker.evidence.similarity import (
     FAR_KM2,
     PART_OF_DAY,
@@ -15,13 +13,13 @@ from nextplace.models.ranker.evidence.similarity import (
     day_match,
     fading,
     nearness,
-    squared_km,
+    slots_km2,
     weekday,
 )
-from nextplace.models.ranker.evidence.workspace import Workspace
-from nextplace.util.arrays import UNKNOWN, Floats
+from nextplace.models.ranker.evidence.workspace import Steps
+from nextplace.util.arrays import Floats
 from nextplace.util.compiled import subroutine
-from nextplace.util.hash_table import NO_SLOT, slot_for
+from nextplace.util.sum_table import NO_SLOT
 from nextplace.util.units import DAY, HOUR
 
 NEARBY_KM = 0.5
@@ -32,110 +30,105 @@ USUAL_EXPLORING, USUAL_REPEATING, USUAL_HURRYING = 0.5, 0.05, 0.3
 
 
 @subroutine
-def tally_moves(history: Visits, moment: Moment, work: Workspace, own: OwnPlaces) -> None:
+def weigh_moves(moment: Moment, steps: Steps) -> None:
     """Arrivals from the last place or one like it, after a gap or at an hour like the present ones."""
-    sums, steps, time = work.pool.sums, work.steps, history.time[moment.start : moment.stop]
-    category = history.category[moment.start : moment.stop]
+    weight, last = steps.weight, slot_back(moment, steps, 0)
     # Moves are compared by the hour of leaving if that is known of the last stay, else by that of arriving.
-    duration = history.duration[moment.start : moment.stop]
-    left = moment.last_time + (duration[-1] if moment.has_left else 0) + moment.offset
-    focus = moment.focus + moment.offset
-    left_at, left_on, focus_at, focus_on = left % DAY, weekday(left), focus % DAY, weekday(focus)
-    first = first_detailed(moment) + 1
-    for step in range(first, moment.steps):
-        slot, origin, recent = steps.slot[step], steps.slot[step - 1], steps.recent[step]
-        gap = float(time[step] - time[step - 1])
-        like_gap, unbroken = gap_match(gap, moment.gap, moment.silence), 0.2 + 0.8 * fading(gap, 3.0 * DAY)
-        nearby = nearness(squared_km(work.point, origin, work.point, own.last), NEARBY_KM)
-        nearby = 1.0 if origin == own.last else nearby
-        stayed = min(max(duration[step - 1], 0), time[step] - time[step - 1]) if moment.has_left else 0
-        left_alike = bell(apart((steps.time_of_day[step - 1] + stayed) % DAY, left_at, DAY), 2.0 * HOUR)
-        left_alike *= day_match(steps.weekday[step - 1], left_on)
-        at_hour = bell(apart(steps.time_of_day[step], focus_at, DAY), PART_OF_DAY)
-        at_hour *= day_match(steps.weekday[step], focus_on)
-        sums[slot, C.MOVES_FROM_NEARBY] += nearby * recent * unbroken
-        sums[slot, C.MOVES_FROM_HOUR] += left_alike * recent * unbroken
-        sums[slot, C.AFTER_GAP] += like_gap * like_gap * recent
-        sums[slot, C.AFTER_GAP_FROM_NEARBY_AT_HOUR] += like_gap * nearby * at_hour * recent
-        if slot == own.last:
-            sums[origin, C.MOVES_BACK] += recent * unbroken
-        if category[-1] != UNKNOWN and category[step - 1] == category[-1]:
-            sums[slot, C.MOVES_FROM_CATEGORY] += recent * unbroken
-            if category[step] != UNKNOWN:
-                work.categories.sums[slot_for(work.categories, int(category[step])), C.CATEGORY_MOVES] += (
-                    unbroken
-                )
-        if origin == own.last:
-            before_that = steps.slot[step - 2] if step > first else NO_SLOT
-            sums[slot, C.MOVES] += 1
-            sums[slot, C.MOVES_RECENT] += recent * recent * unbroken
-            sums[slot, C.MOVES_SECOND_ORDER] += (before_that == own.previous) * recent
-            sums[slot, C.MOVES_FROM_PLACE_AND_HOUR] += left_alike * recent * unbroken
-            sums[slot, C.AFTER_GAP_FROM_PLACE] += like_gap * like_gap * recent
+    left = moment.left + moment.offset
+    left_on, focus_on = weekday(left), weekday(moment.focus + moment.offset)
+    for step in range(moment.steps):
+        recent, like_gap = steps.recent[step] * (step > 0), steps.like_gap[step]
+        unbroken, from_last = recent * _unbroken(steps.gap[step]), steps.origin[step] == last
+        nearby = nearness(steps.origin_km2[step], NEARBY_KM)
+        left_alike = bell(apart(steps.origin_clock[step] + steps.stayed[step] - left, 1.0 * DAY), 2.0 * HOUR)
+        left_alike *= day_match(weekday(steps.origin_clock[step]), left_on)
+        at_hour = bell(steps.off_hour[step], PART_OF_DAY) * day_match(steps.weekday[step], focus_on)
+        weight[C.MOVES, step] = from_last
+        weight[C.MOVES_FROM_NEARBY, step] = nearby * unbroken
+        weight[C.MOVES_FROM_CATEGORY, step] = steps.from_category[step] * unbroken
+        weight[C.MOVES_FROM_PLACE_AND_HOUR, step] = from_last * left_alike * unbroken
+        weight[C.AFTER_GAP, step] = like_gap * like_gap * recent
+        weight[C.AFTER_GAP_FROM_PLACE, step] = from_last * like_gap * like_gap * recent
+        weight[C.AFTER_GAP_FROM_NEARBY_AT_HOUR, step] = like_gap * nearby * at_hour * recent
 
 
 @subroutine
-def tally_routes(history: Visits, moment: Moment, work: Workspace, own: OwnPlaces) -> None:
-    """Arrivals within a few steps of the user's latest places."""
-    sums, steps, time = work.pool.sums, work.steps, history.time[moment.start : moment.stop]
-    third = slot_back(moment, steps, 2)
+def weigh_routes(moment: Moment, steps: Steps) -> None:
+    """Arrivals within a few steps of the user's latest places, and departures for the last."""
+    weight, count = steps.weight, moment.steps
+    last, previous, third = (
+        slot_back(moment, steps, 0),
+        slot_back(moment, steps, 1),
+        slot_back(moment, steps, 2),
+    )
     since_last_place = on_recent_path = 0.0
-    for step in range(first_detailed(moment) + 1, moment.steps):
-        slot, origin, recent = steps.slot[step], steps.slot[step - 1], steps.recent[step]
-        since_last_place = 1.0 if origin == own.last else 0.7 * since_last_place
-        since_last_place *= fading(float(time[step] - time[step - 1]), 1.0 * DAY)
-        on_recent_path *= 0.5
-        on_recent_path += (origin == own.last) + 0.6 * (origin == own.previous) + 0.4 * (origin == third)
-        sums[slot, C.MOVES_SOON_AFTER] += since_last_place * recent
-        if step < moment.steps - 3:  # the present path would match itself
-            sums[slot, C.MOVES_FROM_RECENT_PLACES] += on_recent_path * on_recent_path * recent
+    earlier = NO_SLOT
+    for step in range(count):
+        origin, recent = steps.origin[step], steps.recent[step]
+        since_last_place = 1.0 if origin == last else 0.7 * since_last_place
+        since_last_place *= fading(steps.gap[step], 1.0 * DAY)
+        on_path = (origin == last) + 0.6 * (origin == previous) + 0.4 * (origin == third)
+        on_recent_path = 0.5 * on_recent_path + on_path * (step > 0)
+        following = min(step + 1, count - 1)
+        went_back = (step < following) & (steps.slot[following] == last)
+        weight[C.MOVES_SECOND_ORDER, step] = ((origin == last) & (earlier == previous)) * recent
+        weight[C.MOVES_BACK, step] = went_back * steps.recent[following] * _unbroken(steps.gap[following])
+        weight[C.MOVES_SOON_AFTER, step] = since_last_place * recent
+        # The present path would match itself.
+        weight[C.MOVES_FROM_RECENT_PLACES, step] = (step < count - 3) * on_recent_path**2 * recent
+        earlier = origin
 
 
 @subroutine
-def describe_tendencies(
-    history: Visits, moment: Moment, work: Workspace, own: OwnPlaces, query: Floats
-) -> None:
-    """How often the user explores, stays put or moves on quickly, and how far they go."""
-    steps, time, focus = work.steps, history.time[moment.start : moment.stop], moment.focus + moment.offset
-    focus_at, focus_on = focus % DAY, weekday(focus)
-    lately = just_now = from_here = at_hour = after_gap = log_km = measured = 0.0
-    for step in range(first_detailed(moment) + 1, moment.steps):
-        slot, origin, recent = steps.slot[step], steps.slot[step - 1], steps.recent[step]
-        gap, back = float(time[step] - time[step - 1]), moment.steps - 1 - step
-        explored, repeated, hurried = steps.absence[step] < 0, slot == origin, gap < SHORT_GAP
-        like_gap, latest = gap_match(gap, moment.gap, moment.silence), fading(float(back), FEW_STEPS)
-        like_hour = bell(apart(steps.time_of_day[step], focus_at, DAY), PART_OF_DAY)
-        like_hour *= day_match(steps.weekday[step], focus_on) * recent
-        like_place = (origin == own.last) * recent
-        lately, just_now, from_here = lately + recent, just_now + latest, from_here + like_place
-        at_hour, after_gap = at_hour + like_hour, after_gap + like_gap * recent
-        query[Q.EXPLORING] += explored * recent
-        query[Q.EXPLORING_NOW] += explored * latest
-        query[Q.EXPLORING_FROM_HERE] += explored * like_place
-        query[Q.EXPLORING_AT_HOUR] += explored * like_hour
-        query[Q.EXPLORING_AFTER_GAP] += explored * like_gap * recent
-        query[Q.REPEATING] += repeated * recent
-        query[Q.REPEATING_AFTER_GAP] += repeated * like_gap * recent
-        query[Q.HURRYING] += hurried * recent
-        query[Q.HURRYING_FROM_HERE] += hurried * like_place
-        squared = squared_km(work.point, origin, work.point, slot) if back < MEASURED_MOVES else FAR_KM2
+def describe_tendencies(moment: Moment, steps: Steps, query: Floats) -> None:
+    """How often the user explores, stays put or moves on quickly."""
+    last, focus_on = slot_back(moment, steps, 0), weekday(moment.focus + moment.offset)
+    lately = from_here = at_hour = after_gap = 1.0
+    exploring = exploring_from_here = exploring_at_hour = exploring_after_gap = 0.0
+    repeating = repeating_after_gap = hurrying = hurrying_from_here = 0.0
+    for step in range(1, moment.steps):
+        recent, origin = steps.recent[step], steps.origin[step]
+        explored, repeated, hurried = (
+            steps.absence[step] < 0,
+            steps.slot[step] == origin,
+            steps.gap[step] < SHORT_GAP,
+        )
+        like_hour = (
+            bell(steps.off_hour[step], PART_OF_DAY) * day_match(steps.weekday[step], focus_on) * recent
+        )
+        like_gap, like_place = steps.like_gap[step] * recent, (origin == last) * recent
+        lately, from_here = lately + recent, from_here + like_place
+        at_hour, after_gap = at_hour + like_hour, after_gap + like_gap
+        exploring += explored * recent
+        exploring_from_here += explored * like_place
+        exploring_at_hour += explored * like_hour
+        exploring_after_gap += explored * like_gap
+        repeating += repeated * recent
+        repeating_after_gap += repeated * like_gap
+        hurrying += hurried * recent
+        hurrying_from_here += hurried * like_place
+    query[Q.EXPLORING] = exploring = (exploring + USUAL_EXPLORING) / lately
+    query[Q.EXPLORING_FROM_HERE] = (exploring_from_here + exploring) / from_here
+    query[Q.EXPLORING_AT_HOUR] = (exploring_at_hour + exploring) / at_hour
+    query[Q.EXPLORING_AFTER_GAP] = (exploring_after_gap + exploring) / after_gap
+    query[Q.REPEATING] = repeating = (repeating + USUAL_REPEATING) / lately
+    query[Q.REPEATING_AFTER_GAP] = (repeating_after_gap + repeating) / after_gap
+    query[Q.HURRYING] = hurrying = (hurrying + USUAL_HURRYING) / lately
+    query[Q.HURRYING_FROM_HERE] = (hurrying_from_here + hurrying) / from_here
+
+
+@subroutine
+def usual_km(moment: Moment, steps: Steps, point: Floats) -> float:
+    """The typical length of the user's latest moves after a gap like the present one."""
+    log_km = measured = 0.0
+    for step in range(max(moment.steps - MEASURED_MOVES, 1), moment.steps):
+        squared = slots_km2(point, int(steps.origin[step]), int(steps.slot[step]))
         if squared < FAR_KM2:
-            log_km, measured = log_km + like_gap * 0.5 * math.log(squared + 0.01), measured + like_gap
-
-    exploring = _share(query, Q.EXPLORING.value, lately, USUAL_EXPLORING)
-    _share(query, Q.EXPLORING_NOW.value, just_now, exploring)
-    _share(query, Q.EXPLORING_FROM_HERE.value, from_here, exploring)
-    _share(query, Q.EXPLORING_AT_HOUR.value, at_hour, exploring)
-    _share(query, Q.EXPLORING_AFTER_GAP.value, after_gap, exploring)
-    repeating = _share(query, Q.REPEATING.value, lately, USUAL_REPEATING)
-    _share(query, Q.REPEATING_AFTER_GAP.value, after_gap, repeating)
-    hurrying = _share(query, Q.HURRYING.value, lately, USUAL_HURRYING)
-    _share(query, Q.HURRYING_FROM_HERE.value, from_here, hurrying)
-    query[Q.USUAL_KM] = math.exp(log_km / (measured + 0.5))
+            log_km += steps.like_gap[step] * 0.5 * math.log(squared + 0.01)
+            measured += steps.like_gap[step]
+    return math.exp(log_km / (measured + 0.5))
 
 
 @subroutine
-def _share(query: Floats, column: int, total: float, prior: float) -> float:
-    """Turn a column's sum into its share of a total."""
-    query[column] = (query[column] + prior) / (total + 1)
-    return float(query[column])
+def _unbroken(gap: float) -> float:
+    return 0.2 + 0.8 * fading(gap, 3.0 * DAY)

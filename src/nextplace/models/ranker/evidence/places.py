@@ -3,75 +3,82 @@
 import numpy as np
 
 from nextplace.log import Visits
-from nextplace.log.index import Index
-from nextplace.log.postings import visible
-from nextplace.models.ranker.columns import TALLIES, C, Stage
+from nextplace.log.postings import PostingLists, visible
+from nextplace.models.ranker.columns import TALLIES, C
 from nextplace.models.ranker.evidence.history import OwnPlaces
 from nextplace.models.ranker.evidence.moment import Moment
 from nextplace.models.ranker.evidence.similarity import spanned
-from nextplace.models.ranker.evidence.workspace import Workspace
+from nextplace.models.ranker.evidence.workspace import FIRST, LATEST, SECOND_LATEST, Chosen, Pool
 from nextplace.util.arrays import UNKNOWN, Floats, Ints
 from nextplace.util.compiled import subroutine
-from nextplace.util.hash_table import NO_SLOT, find, used
+from nextplace.util.sum_table import SumTable, find, slot_for, used
 from nextplace.util.units import DAY, HOUR
 
-CATEGORY_COLUMNS = np.array([column for column in C if column.stage is Stage.BY_CATEGORY])
+BY_CATEGORY = np.array(
+    [
+        (C.CATEGORY_PLACES, C.VISITS),
+        (C.CATEGORY_AT_HOUR, C.AT_HOUR),
+        (C.CATEGORY_MOVES, C.MOVES_FROM_CATEGORY),
+        (C.CATEGORY_TODAY, C.VISITS_TODAY),
+    ]
+)
+"""Each is the sum of a tally over the user's places of a category. The first counts each place once."""
 
 
 @subroutine
-def look_up(index: Index, foreign_points: Floats, moment: Moment, work: Workspace, first: int) -> None:
+def look_up(
+    by_place: PostingLists, points: Floats, foreign: Floats, known: int, as_of: int, pool: Pool, first: int
+) -> None:
     """Note the position and visit count of the pool's places, from this slot on."""
-    for slot in range(first, used(work.pool)):
-        place = work.pool.code[slot]
-        known = place < index.places
-        start, stop = visible(index.by_place, place, moment.as_of) if known else (0, 0)
-        work.popularity[slot] = stop - start
+    for slot in range(first, used(pool.table)):
+        place = pool.table.code[slot]
+        start, stop = visible(by_place, place, as_of) if place < known else (0, 0)
+        pool.popularity[slot] = stop - start
         for axis in range(3):
-            work.point[slot, axis] = (
-                index.cells.point[place, axis] if known else foreign_points[place - index.places, axis]
-            )
+            pool.point[axis, slot] = points[place, axis] if place < known else foreign[place - known, axis]
 
 
 @subroutine
-def visits_by_others(moment: Moment, work: Workspace, slot: int) -> float:
-    return float(max(work.popularity[slot] - work.pool.sums[slot, C.VISITS] * (moment.user != UNKNOWN), 0))
+def visits_by_others(moment: Moment, pool: Pool, slot: int) -> float:
+    return float(max(pool.popularity[slot] - pool.table.sums[C.VISITS, slot] * (moment.user != UNKNOWN), 0))
 
 
 @subroutine
-def copy_tallies(work: Workspace, slots: Ints, rows: Floats) -> None:
-    for i in range(len(slots)):
+def tally_categories(category: Ints, pool: Pool, own: OwnPlaces, categories: SumTable) -> None:
+    for slot in range(own.size):
+        code = int(category[pool.visit[LATEST, slot]])
+        if code != UNKNOWN:
+            found = slot_for(categories, code)
+            categories.sums[0, found] += 1
+            for row in range(1, len(BY_CATEGORY)):
+                categories.sums[row, found] += pool.table.sums[BY_CATEGORY[row, 1], slot]
+
+
+@subroutine
+def describe_places(
+    history: Visits,
+    category: Ints,
+    categories: SumTable,
+    moment: Moment,
+    pool: Pool,
+    own: OwnPlaces,
+    chosen: Chosen,
+    rows: Floats,
+) -> None:
+    time, visit = history.time, pool.visit
+    for i in range(len(rows)):
+        slot = max(chosen.slot[i], 0)  # spares a test for a negative index in every column
         for column in range(TALLIES):
-            rows[i, column] = work.pool.sums[slots[i], column]
-
-
-@subroutine
-def describe_acquaintance(
-    history: Visits, moment: Moment, work: Workspace, own: OwnPlaces, slots: Ints, rows: Floats
-) -> None:
-    """When the user has been to each of their own places."""
-    time = history.time[moment.start : moment.stop]
-    for i in range(len(slots)):
-        slot = slots[i]
+            rows[i, column] = pool.table.sums[column, slot]
+        rows[i, C.POPULARITY] = visits_by_others(moment, pool, slot)
         if slot < own.size:
-            latest = work.own.latest[slot]
-            rows[i, C.STEPS_SINCE] = moment.steps - latest
-            rows[i, C.HOURS_SINCE] = spanned(moment.focus - time[latest], HOUR)
-            rows[i, C.HOURS_BETWEEN] = spanned(time[latest] - time[work.own.second_latest[slot]], HOUR)
-            rows[i, C.DAYS_KNOWN] = spanned(moment.last_time - time[work.own.first[slot]], DAY)
-            rows[i, C.DAYS_VISITED], rows[i, C.IS_LAST] = work.own.days[slot], slot == own.last
-
-
-@subroutine
-def describe_categories(
-    index: Index, history: Visits, moment: Moment, work: Workspace, own: OwnPlaces, slots: Ints, rows: Floats
-) -> None:
-    for i in range(len(slots) if own.size else 0):
-        if slots[i] < own.size:
-            category = history.category[moment.start + work.own.latest[slots[i]]]
+            code, latest = history.category[visit[LATEST, slot]], float(time[visit[LATEST, slot]])
+            rows[i, C.HOURS_SINCE] = spanned(moment.focus - latest, 1.0 * HOUR)
+            rows[i, C.HOURS_BETWEEN] = spanned(latest - time[visit[SECOND_LATEST, slot]], 1.0 * HOUR)
+            rows[i, C.DAYS_KNOWN] = spanned(moment.last_time - time[visit[FIRST, slot]], 1.0 * DAY)
+            rows[i, C.IS_LAST] = slot == own.last
         else:
-            category = index.category[work.pool.code[slots[i]]]
-        found = NO_SLOT if category == UNKNOWN else find(work.categories, int(category))
-        if found != NO_SLOT:
-            rows[i, C.SAME_CATEGORY] = category == history.category[moment.stop - 1]
-            for column in CATEGORY_COLUMNS:
-                rows[i, column] = work.categories.sums[found, column]
+            code = category[pool.table.code[slot]]
+        found = find(categories, int(code))  # the last code is spare, and serves UNKNOWN
+        for row in range(len(BY_CATEGORY)):
+            rows[i, BY_CATEGORY[row, 0]] = categories.sums[row, found]

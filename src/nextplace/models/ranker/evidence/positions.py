@@ -2,93 +2,82 @@
 
 import math
 
-import numpy as np
-
 from nextplace.models.ranker.columns import C
-from nextplace.models.ranker.evidence.candidates import CANDIDATES
 from nextplace.models.ranker.evidence.history import OwnPlaces
-from nextplace.models.ranker.evidence.similarity import FAR_KM2, km, nearness, squared_km
-from nextplace.models.ranker.evidence.workspace import ANCHORS, Workspace
-from nextplace.util.arrays import Floats, Ints
+from nextplace.models.ranker.evidence.similarity import (
+    FAR_KM2,
+    known_km,
+    least,
+    nearness,
+    slots_km2,
+    squared_km,
+)
+from nextplace.models.ranker.evidence.workspace import ANCHORS, CANDIDATES, Chosen, Pool
+from nextplace.util.arrays import Floats
 from nextplace.util.compiled import subroutine
-from nextplace.util.top_k import select
+from nextplace.util.top_k import TopK, select
 
 BLOCK_KM, WALK_KM, DISTRICT_KM = 0.2, math.sqrt(0.5), 2.0
 
 
 @subroutine
-def choose_anchors(work: Workspace, own: OwnPlaces) -> None:
-    """The user's main places stand for all of them. Spare anchors lie far off, with no weight."""
-    sums, anchors, point = work.pool.sums, work.anchors, work.point
+def choose_anchors(pool: Pool, own: OwnPlaces, anchors: TopK) -> int:
+    """The user's main places with a position stand for all of them. Returns how many there are."""
+    sums = pool.table.sums
     for slot in range(own.size):
-        weight = sums[slot, C.VISITS_MANY_STEPS] + sums[slot, C.AT_PART_OF_DAY]
-        work.top.keys[slot] = weight if squared_km(point, slot, point, own.usual) < FAR_KM2 else 0
-    found = select(work.top, own.size, ANCHORS)
-    for i in range(ANCHORS):
-        real = i < found
-        slot = work.top.chosen[i] if real else 0
-        for axis in range(3):
-            anchors.offset_km[axis, i] = point[slot, axis] - point[own.usual, axis] if real else FAR_KM2**0.5
-        anchors.visits[i] = sums[slot, C.VISITS_MANY_STEPS] if real else 0
-        anchors.visits_at_hour[i] = sums[slot, C.AT_HOUR_AND_DAY_TYPE] if real else 0
-        anchors.moves_from_here[i] = sums[slot, C.MOVES_FROM_NEARBY] if real else 0
-        anchors.visits_when_expected[i] = sums[slot, C.WHEN_EXPECTED_AFTER_PAUSE] if real else 0
+        weight = sums[C.VISITS_MANY_STEPS, slot] + sums[C.AT_HOUR_AND_DAY_TYPE, slot]
+        anchors.keys[slot] = 0 if math.isnan(pool.point[0, slot]) else weight
+    return select(anchors, own.size, ANCHORS)
 
 
 @subroutine
-def describe_distances(work: Workspace, own: OwnPlaces, slots: Ints, rows: Floats) -> None:
-    point = work.point
-    for i in range(len(slots) if own.size else 0):
-        slot, row = slots[i], rows[i]
-        if squared_km(point, slot, point, own.usual) == FAR_KM2:
-            continue
-        row[C.LOCATED] = squared_km(point, slot, point, own.last) < FAR_KM2
-        row[C.KM_FROM_LAST], row[C.KM_FROM_USUAL] = km(point, slot, own.last), km(point, slot, own.usual)
-        row[C.ONWARD] = 1
-        if own.previous >= 0:
-            row[C.KM_FROM_PREVIOUS] = km(point, slot, own.previous)
-            there, back = row[C.KM_FROM_LAST], km(point, own.last, own.previous)
-            if there > 0 and back > 0:
-                cosine = (row[C.KM_FROM_PREVIOUS] ** 2 - there**2 - back**2) / (2 * there * back + 1e-3)
-                row[C.ONWARD] = math.exp(min(max(cosine, -1.0), 1.0))
-
-
-@subroutine
-def describe_surroundings(work: Workspace, own: OwnPlaces, slots: Ints, rows: Floats) -> None:
-    """The user's visits to other places around each candidate."""
-    point, anchors, offset = work.point, work.anchors, work.anchors.offset_km
-    for i in range(len(slots) if own.size else 0):
-        slot, row = slots[i], rows[i]
-        if squared_km(point, slot, point, own.usual) == FAR_KM2:
-            continue
-        x = np.float32(point[slot, 0] - point[own.usual, 0])
-        y = np.float32(point[slot, 1] - point[own.usual, 1])
-        z = np.float32(point[slot, 2] - point[own.usual, 2])
-        block = district = at_hour = after_here = when_expected = 0.0
-        closest = FAR_KM2
-        for anchor in range(ANCHORS):
-            squared = (
-                (offset[0, anchor] - x) ** 2 + (offset[1, anchor] - y) ** 2 + (offset[2, anchor] - z) ** 2
-            )
-            if squared > 0:
-                closest, walk = min(closest, squared), nearness(squared, WALK_KM)
-                block += anchors.visits[anchor] * nearness(squared, BLOCK_KM)
-                district += anchors.visits[anchor] * nearness(squared, DISTRICT_KM)
-                at_hour += anchors.visits_at_hour[anchor] * walk
-                after_here += anchors.moves_from_here[anchor] * walk
-                when_expected += anchors.visits_when_expected[anchor] * walk
-        row[C.OWN_NEARBY_WHEN_EXPECTED] = when_expected
-        row[C.KM_FROM_OWN] = math.sqrt(closest) if closest < FAR_KM2 else 0
-        row[C.OWN_ON_BLOCK], row[C.OWN_IN_DISTRICT] = block, district
-        row[C.OWN_NEARBY_AT_HOUR], row[C.OWN_NEARBY_AFTER_HERE] = at_hour, after_here
-
-
-@subroutine
-def count_closer(rows: Floats, candidate_km: Floats) -> None:
-    for i in range(CANDIDATES):
-        candidate_km[i] = rows[i, C.KM_FROM_LAST] if rows[i, C.LOCATED] else np.inf
+def describe_distances(point: Floats, own: OwnPlaces, chosen: Chosen, rows: Floats) -> None:
+    back = known_km(slots_km2(point, own.last, own.previous))
     for i in range(len(rows)):
-        closer, own_km = 0, rows[i, C.KM_FROM_LAST]
-        for other in range(CANDIDATES):
-            closer += candidate_km[other] < own_km
+        slot = chosen.slot[i]
+        from_usual, from_last = slots_km2(point, slot, own.usual), slots_km2(point, slot, own.last)
+        there, from_previous = known_km(from_last), known_km(slots_km2(point, slot, own.previous))
+        cosine = (from_previous**2 - there**2 - back**2) / (2 * there * back + 1e-3) * (there * back > 0)
+        rows[i, C.LOCATED], rows[i, C.KM_FROM_LAST] = from_last < FAR_KM2, there
+        rows[i, C.KM_FROM_USUAL], rows[i, C.KM_FROM_PREVIOUS] = known_km(from_usual), from_previous
+        rows[i, C.ONWARD] = (from_usual < FAR_KM2) * math.exp(min(max(cosine, -1.0), 1.0))
+
+
+@subroutine
+def describe_surroundings(pool: Pool, anchors: TopK, count: int, chosen: Chosen, rows: Floats) -> None:
+    """The user's visits to other places around each candidate."""
+    point, sums = pool.point, pool.table.sums
+    for i in range(len(rows)):
+        for axis in range(3):
+            chosen.point[axis, i] = point[axis, chosen.slot[i]]
+        chosen.closest_km2[i] = FAR_KM2
+        chosen.on_block[i] = chosen.in_district[i] = chosen.at_hour[i] = chosen.when_expected[i] = 0
+    for anchor in range(count):
+        slot = anchors.chosen[anchor]
+        x, y, z, visits = point[0, slot], point[1, slot], point[2, slot], sums[C.VISITS_MANY_STEPS, slot]
+        at_hour, when_expected = sums[C.AT_HOUR_AND_DAY_TYPE, slot], sums[C.WHEN_EXPECTED_AFTER_PAUSE, slot]
+        for i in range(CANDIDATES):
+            squared = squared_km(chosen.point[0, i] - x, chosen.point[1, i] - y, chosen.point[2, i] - z)
+            squared = squared if squared > 0 else FAR_KM2
+            walk = nearness(squared, WALK_KM)
+            chosen.closest_km2[i] = least(squared, chosen.closest_km2[i])
+            chosen.on_block[i] += visits * nearness(squared, BLOCK_KM)
+            chosen.in_district[i] += visits * nearness(squared, DISTRICT_KM)
+            chosen.at_hour[i] += at_hour * walk
+            chosen.when_expected[i] += when_expected * walk
+    for i in range(len(rows)):
+        rows[i, C.KM_FROM_OWN] = known_km(chosen.closest_km2[i])
+        rows[i, C.OWN_ON_BLOCK], rows[i, C.OWN_IN_DISTRICT] = chosen.on_block[i], chosen.in_district[i]
+        rows[i, C.OWN_NEARBY_AT_HOUR] = chosen.at_hour[i]
+        rows[i, C.OWN_NEARBY_WHEN_EXPECTED] = chosen.when_expected[i]
+
+
+@subroutine
+def count_closer(chosen: Chosen, rows: Floats) -> None:
+    for i in range(CANDIDATES):
+        chosen.rival_km[i] = rows[i, C.KM_FROM_LAST] if rows[i, C.LOCATED] else FAR_KM2
+    for i in range(len(rows)):
+        closer, km = 0, rows[i, C.KM_FROM_LAST]
+        for rival in range(CANDIDATES):
+            closer += chosen.rival_km[rival] < km
         rows[i, C.CLOSER_CANDIDATES] = closer

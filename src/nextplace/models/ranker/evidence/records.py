@@ -1,11 +1,12 @@
-"""What each candidate's latest visits by others say of it."""
+"""What each candidate's latest visits by others say of it.
+
+All the candidates' visits go through each short loop together, so that they wait for memory all at once.
+"""
 
 from nextplace.log.index import Index
 from nextplace.log.stamps import ROW_BITS, ROW_MASK
 from nextplace.models.ranker.columns import C
-from nextplace.models.ranker.evidence.history import OwnPlaces
 from nextplace.models.ranker.evidence.moment import Moment, gap_match
-from nextplace.models.ranker.evidence.places import visits_by_others
 from nextplace.models.ranker.evidence.similarity import (
     apart,
     bell,
@@ -16,99 +17,99 @@ from nextplace.models.ranker.evidence.similarity import (
     spanned,
     squared_km,
 )
-from nextplace.models.ranker.evidence.workspace import FRIEND, RECORD_VISITS, SIMILAR, Record, Workspace
+from nextplace.models.ranker.evidence.workspace import (
+    FRIEND,
+    RECORD_VISITS,
+    SIMILAR,
+    Chosen,
+    Pool,
+    Records,
+    Week,
+)
 from nextplace.util.arrays import Floats, Ints
 from nextplace.util.compiled import subroutine
-from nextplace.util.hash_table import NO_SLOT, find
+from nextplace.util.sum_table import SumTable, find
 from nextplace.util.units import DAY, HOUR, WEEK
 
 ARRIVAL_KM = 1.0
 
 
 @subroutine
-def describe_records(
-    index: Index, moment: Moment, work: Workspace, own: OwnPlaces, slots: Ints, rows: Floats
-) -> None:
-    for i in range(len(slots)):
-        place, visits, row = work.pool.code[slots[i]], work.popularity[slots[i]], rows[i]
-        start = index.by_place.start[place] if visits else 0
-        seen = _fetch(index, moment, work.record, start + max(0, visits - RECORD_VISITS), start + visits)
-        row[C.POPULARITY] = visits_by_others(moment, work, slots[i])
+def fetch_records(
+    index: Index, moment: Moment, pool: Pool, last: int, chosen: Chosen, records: Records, rows: Floats
+) -> int:
+    """Returns how many visits there are."""
+    stamps, points, count = index.by_place.stamps, index.cells.point, 0
+    for i in range(len(rows)):
+        visits = pool.popularity[chosen.slot[i]]
         if visits:
-            row[C.DAYS_OPEN] = spanned(moment.clock - (index.by_place.stamps[start] >> ROW_BITS), DAY)
-        _describe_times(moment, work, seen, row)
-        _describe_arrivals(index, moment, work, own, seen, row)
-        _describe_visitors(work, seen, row)
+            start = index.by_place.start[pool.table.code[chosen.slot[i]]]
+            rows[i, C.DAYS_OPEN] = spanned(moment.clock - (stamps[start] >> ROW_BITS), 1.0 * DAY)
+            for at in range(start + max(0, visits - RECORD_VISITS), start + visits):
+                records.stamp[count] = stamps[at]
+                count += 1
+        records.stop[i] = count
+    for visit in range(count):
+        row = records.stamp[visit] & ROW_MASK
+        records.user[visit], records.before[visit] = index.user[row], index.preceding[row]
+    for visit in range(count):
+        records.origin[visit] = index.place[records.before[visit] & ROW_MASK]  # END has the row 0
+    x, y, z = pool.point[0, last], pool.point[1, last], pool.point[2, last]
+    for visit in range(count):
+        origin = records.origin[visit]
+        records.origin_km2[visit] = squared_km(
+            points[origin, 0] - x, points[origin, 1] - y, points[origin, 2] - z
+        )
+    return count
 
 
 @subroutine
-def _fetch(index: Index, moment: Moment, record: Record, start: int, stop: int) -> int:
-    """Copy others' visits to `record`. Returns how many. Short loops wait for their memory all at once."""
-    seen = 0
-    for at in range(start, stop):
-        stamp = index.by_place.stamps[at]
-        record.user[seen], record.time[seen] = index.user[stamp & ROW_MASK], stamp >> ROW_BITS
-        record.before[seen] = index.preceding[stamp & ROW_MASK]
-        seen += record.user[seen] != moment.user
-    for i in range(seen):
-        record.origin[i] = index.place[record.before[i] & ROW_MASK]  # a first check-in's END has the row 0
-    return seen
-
-
-@subroutine
-def _describe_times(moment: Moment, work: Workspace, seen: int, row: Floats) -> None:
-    focus_in_day, focus_in_week = moment.focus % DAY, moment.focus % WEEK
-    now = day = month = since = at_hour = on_weekday = expected = 0.0
-    for i in range(seen):
-        time = work.record.time[i]
-        now += fading(float(moment.focus - time), 2.0 * HOUR)
-        day += fading(float(moment.clock - time), 2.0 * DAY)
-        month += fading(float(moment.clock - time), 40.0 * DAY)
-        since += time > moment.last_time
+def weigh_records(moment: Moment, records: Records, count: int) -> None:
+    user, as_of, clock, focus, offset = moment.user, moment.as_of, moment.clock, moment.focus, moment.offset
+    wanted, silence = moment.gap, moment.silence
+    for visit in range(count):
+        time, other = float(records.stamp[visit] >> ROW_BITS), records.user[visit] != user
+        gap, arrived = (
+            abs(time - (records.before[visit] >> ROW_BITS)),
+            other & (records.before[visit] < as_of),
+        )
+        records.in_day[visit] = other * fading(clock - time, 2.0 * DAY)
+        records.in_month[visit] = other * fading(clock - time, 40.0 * DAY)
         # A place has one time zone, so UTC serves as well as its clock.
-        at_hour += bell(apart(time % DAY, focus_in_day, DAY), 2.5 * HOUR)
-        on_weekday += bell(apart(time % WEEK, focus_in_week, WEEK), 8.0 * HOUR)
-        expected += work.expected[hour_of_week(time + moment.offset)]
-    row[C.POPULARITY_NOW], row[C.POPULARITY_DAY], row[C.POPULARITY_MONTH] = now, day, month
-    row[C.POPULARITY_SINCE] = since
-    # Means, pulled towards what a place with no visits would have.
-    row[C.BUSY_AT_HOUR], row[C.BUSY_ON_WEEKDAY] = (
-        (at_hour + 0.3) / (seen + 2),
-        (on_weekday + 0.3) / (seen + 4),
-    )
-    row[C.BUSY_WHEN_EXPECTED] = (expected + 2) / (seen + 2)
-    if seen:
-        row[C.DAYS_QUIET] = spanned(moment.clock - work.record.time[seen - 1], DAY)
+        records.at_hour[visit] = other * bell(apart(time - focus, 1.0 * DAY), 2.5 * HOUR)
+        records.on_weekday[visit] = other * bell(apart(time - focus, 1.0 * WEEK), 8.0 * HOUR)
+        records.hour_of_week[visit] = hour_of_week(time + offset)
+        records.after_pause[visit] = arrived * paused(gap)
+        nearby = nearness(records.origin_km2[visit], ARRIVAL_KM)
+        records.from_nearby[visit] = arrived * gap_match(gap, wanted, silence) * nearby
 
 
 @subroutine
-def _describe_arrivals(
-    index: Index, moment: Moment, work: Workspace, own: OwnPlaces, seen: int, row: Floats
+def describe_records(
+    user: int, people: SumTable, met: Ints, week: Week, records: Records, rows: Floats
 ) -> None:
-    record = work.record
-    after_gap = after_pause = from_nearby = 0.0
-    for i in range(seen):
-        if record.before[i] < moment.as_of:
-            gap = float(record.time[i] - (record.before[i] >> ROW_BITS))
-            like_gap = gap_match(gap, moment.gap, moment.silence)
-            after_gap, after_pause = after_gap + like_gap, after_pause + paused(gap)
-            if own.size:
-                squared = squared_km(index.cells.point, record.origin[i], work.point, own.last)
-                from_nearby += like_gap * nearness(squared, ARRIVAL_KM)
-    row[C.ARRIVALS_AFTER_GAP] = (after_gap + 0.5) / (seen + 2)
-    row[C.ARRIVALS_AFTER_PAUSE] = (after_pause + 1) / (seen + 2)
-    row[C.ARRIVALS_FROM_NEARBY] = from_nearby
-
-
-@subroutine
-def _describe_visitors(work: Workspace, seen: int, row: Floats) -> None:
-    users, people = work.record.user, work.people
-    for i in range(seen):
-        earlier = 0
-        for other in range(RECORD_VISITS):  # a fixed length compares them all at once
-            earlier += (users[other] == users[i]) & (other < i)
-        row[C.VISITORS] += earlier == 0
-        person = find(people, int(users[i]))
-        if person != NO_SLOT:
-            row[C.VISITED_BY_FRIENDS] += people.sums[person, FRIEND]
-            row[C.VISITED_BY_SIMILAR] += people.sums[person, SIMILAR]
+    """Visitors are counted by marking them in `met`, whose last entry is the latest mark given out."""
+    start = 0
+    for i in range(len(rows)):
+        mark = met[-1] = met[-1] + 1
+        seen = visitors = 0
+        day = month = at_hour = on_weekday = expected = after_pause = from_nearby = friends = similar = 0.0
+        for visit in range(start, max(records.stop[i], 0)):
+            visitor = records.user[visit]
+            other, person = visitor != user, find(people, visitor)
+            seen, visitors, met[visitor] = seen + other, visitors + (other & (met[visitor] != mark)), mark
+            day, month = day + records.in_day[visit], month + records.in_month[visit]
+            at_hour, on_weekday = at_hour + records.at_hour[visit], on_weekday + records.on_weekday[visit]
+            expected += other * week.expected[records.hour_of_week[visit]]
+            after_pause += records.after_pause[visit]
+            from_nearby += records.from_nearby[visit]
+            friends, similar = friends + people.sums[FRIEND, person], similar + people.sums[SIMILAR, person]
+        start = max(records.stop[i], 0)
+        rows[i, C.POPULARITY_DAY], rows[i, C.POPULARITY_MONTH], rows[i, C.VISITORS] = day, month, visitors
+        rows[i, C.VISITED_BY_FRIENDS], rows[i, C.VISITED_BY_SIMILAR] = friends, similar
+        rows[i, C.ARRIVALS_FROM_NEARBY] = from_nearby
+        # Means, pulled towards what a place with no visits would have.
+        rows[i, C.BUSY_AT_HOUR] = (at_hour + 0.3) / (seen + 2)
+        rows[i, C.BUSY_ON_WEEKDAY] = (on_weekday + 0.3) / (seen + 4)
+        rows[i, C.BUSY_WHEN_EXPECTED] = (expected + 2) / (seen + 2)
+        rows[i, C.ARRIVALS_AFTER_PAUSE] = (after_pause + 1) / (seen + 2)

@@ -2,135 +2,148 @@
 
 import math
 
-from nextplace.log import Visits
+from nextplace.models.forecasts import WEEK_HOURS
 from nextplace.models.ranker.columns import TENTHS, C, Q
-from nextplace.models.ranker.evidence.history import OwnPlaces, first_detailed
-from nextplace.models.ranker.evidence.moment import Moment, gap_match
+from nextplace.models.ranker.evidence.history import slot_back
+from nextplace.models.ranker.evidence.moment import Moment
 from nextplace.models.ranker.evidence.similarity import (
-    LONGEST,
-    PAUSE,
-    day_match,
+    OTHER_DAY_TYPE,
+    cycles,
     fading,
     hour_of_week,
+    least,
     nearness,
     paused,
+    phase,
     spanned,
-    squared_km,
 )
-from nextplace.models.ranker.evidence.workspace import Workspace
-from nextplace.util.arrays import UNKNOWN, Floats
+from nextplace.models.ranker.evidence.workspace import Steps, Week
+from nextplace.util.arrays import Floats
 from nextplace.util.compiled import subroutine
-from nextplace.util.hash_table import NO_SLOT, slot_for
 from nextplace.util.units import DAY, HOUR, MINUTE, WEEK
 
-AROUND_NOW, AROUND_NOW_IN_WEEK = 3 * HOUR, 12 * HOUR
+AROUND_NOW, AROUND_NOW_IN_WEEK = 3.0 * HOUR, 12.0 * HOUR
 SAME_AREA_KM = 2.0
+EVEN_HOURS, EVEN_DAYS = 1.5, 20.0
+"""How many made-up check-ins, spread evenly, a user's pace starts from."""
 
 
 @subroutine
-def describe_rhythm(history: Visits, moment: Moment, work: Workspace, query: Floats) -> None:
-    """The silence against the user's own gaps, and how active they have been."""
-    time = history.time[moment.start : moment.stop]
-    moves = longer = log_wait = 0.0
-    for step in range(first_detailed(moment), moment.steps):
-        age = float(moment.focus - time[step])
-        query[Q.ACTIVITY_DAYS] += fading(age, 2.0 * DAY)
-        query[Q.ACTIVITY_WEEKS] += fading(age, 20.0 * DAY)
-        if step > 0:
-            gap, recent = time[step] - time[step - 1], work.steps.recent[step]
-            moves += recent
-            query[Q.PAUSING] += paused(float(gap)) * recent
-            if gap >= moment.silence:
-                longer += recent
-                log_wait += recent * math.log(gap - moment.silence + 10 * MINUTE)
-    query[Q.PAUSING] = (query[Q.PAUSING] + 0.5) / (moves + 1)
-    query[Q.SILENCE_HOURS] = spanned(int(moment.silence), HOUR) * TENTHS
-    query[Q.LONGER_GAPS] = TENTHS * (longer + 0.5) / (moves + 1)
-    wait = math.exp((log_wait + math.log(moment.silence + 6 * HOUR)) / (longer + 1))
-    query[Q.WAIT_HOURS] = min(wait, LONGEST) / HOUR
+def describe_activity(moment: Moment, steps: Steps, query: Floats) -> None:
+    hours = weeks = months = outings_days = outings_weeks = outings_months = 0.0
+    for step in range(moment.steps):
+        age, outing = steps.focus_age[step], paused(steps.gap[step])
+        in_weeks, in_months = fading(age, 20.0 * DAY), fading(age, 100.0 * DAY)
+        hours, weeks, months = hours + fading(age, 3.0 * HOUR), weeks + in_weeks, months + in_months
+        outings_days += outing * fading(age, 4.0 * DAY)
+        outings_weeks, outings_months = outings_weeks + outing * in_weeks, outings_months + outing * in_months
+    query[Q.ACTIVITY_HOURS], query[Q.ACTIVITY_WEEKS], query[Q.ACTIVITY_MONTHS] = hours, weeks, months
+    query[Q.OUTINGS_DAYS], query[Q.OUTINGS_WEEKS] = outings_days, outings_weeks
+    query[Q.OUTINGS_MONTHS] = outings_months
+    if moment.steps:
+        query[Q.IDLE_DAYS] = spanned(steps.focus_age[moment.steps - 1], 1.0 * DAY)
+        query[Q.DAYS_KNOWN] = spanned(steps.focus_age[0], 1.0 * DAY)
 
 
 @subroutine
-def expect_hours(moment: Moment, work: Workspace, wait_hours: float) -> None:
+def describe_silence(moment: Moment, steps: Steps, query: Floats) -> None:
+    """The silence against the user's own gaps."""
+    silence, moves, pauses, longer, log_wait = moment.silence, 1.0, 0.5, 0.0, 0.0
+    for step in range(1, moment.steps):
+        gap, recent = steps.gap[step], steps.recent[step]
+        moves, pauses = moves + recent, pauses + paused(gap) * recent
+        if gap >= silence:
+            longer += recent
+            log_wait += recent * math.log(gap - silence + 10 * MINUTE)
+    query[Q.SILENCE_HOURS] = spanned(silence, 1.0 * HOUR) * TENTHS
+    query[Q.PAUSING], query[Q.LONGER_GAPS] = pauses / moves, TENTHS * (longer + 0.5) / moves
+    query[Q.WAIT_HOURS] = spanned(
+        math.exp((log_wait + math.log(silence + 6 * HOUR)) / (longer + 1)), 1.0 * HOUR
+    )
+
+
+@subroutine
+def count_hours(moment: Moment, steps: Steps, week: Week) -> float:
+    """Returns the weight of all the steps."""
+    for hour in range(24):
+        week.hours[hour], week.days[hour % 7] = 0, 0
+    total = 0.0
+    for step in range(moment.steps):
+        recent, day = steps.recent[step], int(steps.weekday[step])
+        week.hours[steps.hour_of_week[step] - 24 * day] += recent
+        week.days[day] += recent
+        total += recent
+    return total
+
+
+@subroutine
+def expect_hours(moment: Moment, week: Week, total: float, wait_hours: float) -> None:
     """For each hour of the week, how much a visit at that hour says of the next one.
 
     Check-ins are taken to come at the user's hours of the day, one in `wait_hours`. A coming hour counts by
     the chance that none has come before it, and speaks for the same hour of similar days too.
     """
-    steps, share, expected = work.steps, work.hour_shares, work.expected
-    total = 0.0
-    for hour in range(24):
-        share[hour] = 1 / 24
-    for step in range(first_detailed(moment), moment.steps):
-        share[steps.hour_of_week[step] % 24] += steps.recent[step]
-        total += steps.recent[step]
-    for hour in range(WEEK // HOUR):
-        expected[hour] = 0
     now, waiting, mass = hour_of_week(moment.focus + moment.offset), 1.0, 0.0
-    for ahead in range(WEEK // HOUR):
-        day, hour = divmod((now + ahead) % (WEEK // HOUR), 24)
-        weight = waiting * (0.5 if ahead == 0 else 1.0)
-        for other in range(7):
-            expected[24 * other + hour] += weight * (day_match(day, other) + 2.0 * (day == other))
-        mass += weight * share[hour] / (total + 1)
-        waiting /= 1 + (0.5 if ahead == 0 else 1.0) * 24 * share[hour] / (total + 1) / wait_hours
-    for hour in range(WEEK // HOUR):
-        expected[hour] /= 24 * mass
+    for ahead in range(WEEK_HOURS):
+        hour, part = (now + ahead) % WEEK_HOURS, 1.0 if ahead else 0.5
+        share = (week.hours[hour % 24] + 1 / 24) / (total + 1)
+        week.waiting[hour], mass = waiting * part, mass + waiting * part * share
+        waiting /= 1 + part * 24 * share / wait_hours
+    for hour in range(24):
+        weekend = week.waiting[5 * 24 + hour] + week.waiting[6 * 24 + hour]
+        weekdays = 0.0
+        for day in range(5):
+            weekdays += week.waiting[24 * day + hour]
+        for day in range(7):
+            alike = weekdays + OTHER_DAY_TYPE * weekend if day < 5 else weekend + OTHER_DAY_TYPE * weekdays
+            week.expected[24 * day + hour] = (alike + 2 * week.waiting[24 * day + hour]) / (24 * mass)
 
 
 @subroutine
-def tally_expected(history: Visits, moment: Moment, work: Workspace, own: OwnPlaces) -> None:
+def describe_pace(moment: Moment, week: Week, total: float, pace: Floats) -> None:
+    """How apt the user is to check in, against their mean, in each hour from the focus on."""
+    focus = moment.focus + moment.offset
+    now, into = hour_of_week(focus), phase(focus, 1.0 * HOUR) / HOUR
+    for hour in range(24):
+        # Neighbouring hours are blended, around the middle of the hour that starts this long after the focus.
+        hours, at = week.hours, now + hour + 24
+        earlier = hours[(at - 1) % 24] + 2 * hours[at % 24] + hours[(at + 1) % 24]
+        later = hours[at % 24] + 2 * hours[(at + 1) % 24] + hours[(at + 2) % 24]
+        by_hour = (6 * (earlier + into * (later - earlier)) + EVEN_HOURS) / (total + EVEN_HOURS)
+        for day in range(7):
+            by_day = (7 * week.days[((now + hour) // 24 + day) % 7] + EVEN_DAYS) / (total + EVEN_DAYS)
+            pace[24 * day + hour] = by_hour * by_day
+
+
+@subroutine
+def weigh_expected(moment: Moment, steps: Steps, week: Week) -> None:
     """Visits at the hours to be expected, and those that ended a pause, or a gap over the present hour."""
-    sums, steps, time = work.pool.sums, work.steps, history.time[moment.start : moment.stop]
-    for step in range(first_detailed(moment), moment.steps):
-        slot, recent, at = steps.slot[step], steps.recent[step], moment.start + step
-        gap = time[step] - time[step - 1] if step > 0 else WEEK
-        pause, expected = paused(float(gap)), work.expected[steps.hour_of_week[step]]
-        arrived = time[step] + 60 * int(history.offset[at]) - moment.focus - moment.offset
-        first = _passings(arrived, gap, DAY, AROUND_NOW) * recent
-        like_gap = gap_match(float(gap), moment.gap, moment.silence)
-        sums[slot, C.WHEN_EXPECTED] += expected * recent
-        sums[slot, C.WHEN_EXPECTED_AFTER_PAUSE] += expected * pause * recent
-        sums[slot, C.WHEN_EXPECTED_LATELY] += expected * pause * recent**3
-        sums[slot, C.AFTER_PAUSE] += pause * recent
-        sums[slot, C.AFTER_PAUSE_LATELY] += pause * recent**3
-        sums[slot, C.AFTER_LONG_PAUSE] += gap / (gap + 3 * DAY) * recent
-        sums[slot, C.FIRST_AFTER_HOUR] += first
-        sums[slot, C.FIRST_AFTER_HOUR_AND_GAP] += first * like_gap
-        sums[slot, C.FIRST_AFTER_HOUR_OF_WEEK] += _passings(arrived, gap, WEEK, AROUND_NOW_IN_WEEK) * recent
-        if step > 0:
-            origin = steps.slot[step - 1]
-            nearby = nearness(squared_km(work.point, origin, work.point, own.last), SAME_AREA_KM)
-            sums[slot, C.FIRST_AFTER_HOUR_FROM_NEARBY] += first * (
-                1.0 if origin == own.last else 0.5 * nearby
-            )
-        if history.category[at] != UNKNOWN:
-            category = slot_for(work.categories, int(history.category[at]))
-            work.categories.sums[category, C.CATEGORY_WHEN_EXPECTED] += expected * like_gap * recent
+    weight, focus, last = steps.weight, moment.focus + moment.offset, slot_back(moment, steps, 0)
+    for step in range(moment.steps):
+        steps.expected[step] = week.expected[steps.hour_of_week[step]]
+    for step in range(moment.steps):
+        recent, gap, arrived = steps.recent[step], steps.gap[step], steps.clock[step] - focus
+        pause, first = paused(gap) * recent, _passings(arrived, gap, 1.0 * DAY, AROUND_NOW) * recent
+        nearby = 0.5 * nearness(steps.origin_km2[step], SAME_AREA_KM) + 0.5 * (steps.origin[step] == last)
+        weight[C.WHEN_EXPECTED, step] = steps.expected[step] * recent
+        weight[C.WHEN_EXPECTED_AFTER_PAUSE, step] = steps.expected[step] * pause
+        weight[C.AFTER_PAUSE, step] = pause
+        weight[C.AFTER_PAUSE_LATELY, step] = pause * recent * recent
+        weight[C.FIRST_AFTER_HOUR_AND_GAP, step] = first * steps.like_gap[step]
+        weight[C.FIRST_AFTER_HOUR_FROM_NEARBY, step] = first * nearby
+        weight[C.FIRST_AFTER_HOUR_OF_WEEK, step] = (
+            _passings(arrived, gap, 1.0 * WEEK, AROUND_NOW_IN_WEEK) * recent
+        )
 
 
 @subroutine
-def tally_outings(history: Visits, moment: Moment, work: Workspace) -> None:
-    """The first stops of the user's outings, as a sequence of their own."""
-    sums, steps, time = work.pool.sums, work.steps, history.time[moment.start : moment.stop]
-    latest, later, since = NO_SLOT, NO_SLOT, 0
-    for step in range(moment.steps - 1, first_detailed(moment) - 1, -1):
-        if step == 0 or time[step] - time[step - 1] >= PAUSE:
-            slot = steps.slot[step]
-            sums[slot, C.AFTER_LATEST_PAUSES] += fading(float(since), 8.0)
-            if slot == latest:
-                sums[later, C.AFTER_PAUSE_FROM_OUTING] += steps.recent[step]
-            latest, later, since = slot if since == 0 else latest, slot, since + 1
-
-
-@subroutine
-def _passings(end: int, gap: int, period: int, width: int) -> float:
+def _passings(end: float, gap: float, period: float, width: float) -> float:
     """How much of a window around the cycle's zero lies in the gap that ends at `end`, from 0 to 1."""
-    return min(
-        _windows(end + width // 2, period, width) - _windows(end - gap + width // 2, period, width), 1.0
+    return least(
+        abs(_windows(end + width / 2, period, width) - _windows(end - gap + width / 2, period, width)), 1.0
     )
 
 
 @subroutine
-def _windows(time: int, period: int, width: int) -> float:
-    return time // period + min(time % period / width, 1.0)
+def _windows(time: float, period: float, width: float) -> float:
+    return cycles(time, period) + least(phase(time, period) / width, 1.0)

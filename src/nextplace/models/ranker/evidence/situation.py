@@ -2,67 +2,67 @@
 
 import math
 
-from nextplace.log import Visits
-from nextplace.log.index import Index
-from nextplace.models.ranker.columns import QUERY_FACTS, TALLIES, TENTHS, C, Q
+from nextplace.models.ranker.columns import QUERY_FACTS, TALLIES, TENTHS, Q
 from nextplace.models.ranker.evidence.history import OwnPlaces
 from nextplace.models.ranker.evidence.moment import Moment
 from nextplace.models.ranker.evidence.places import visits_by_others
-from nextplace.models.ranker.evidence.similarity import day_number, km, spanned, weekday
-from nextplace.models.ranker.evidence.workspace import Workspace
-from nextplace.util.arrays import UNKNOWN, Floats
+from nextplace.models.ranker.evidence.similarity import (
+    day_number,
+    known_km,
+    least,
+    phase,
+    slots_km2,
+    spanned,
+    weekday,
+)
+from nextplace.models.ranker.evidence.workspace import Pool, Steps
+from nextplace.util.arrays import Floats
 from nextplace.util.compiled import subroutine
-from nextplace.util.hash_table import NO_SLOT, used
+from nextplace.util.sum_table import SumTable, used
 from nextplace.util.units import DAY, HOUR, WEEK
 
 TRIED_PLACES = 30
-RADIANS_A_SECOND = 2 * math.pi / DAY
+MATURE_LOG = 90.0 * DAY
+"""Older logs count as this old, so that the scorer cannot tell the date from the age."""
 
 
 @subroutine
 def describe_time(moment: Moment, query: Floats) -> None:
-    focus, left = moment.focus + moment.offset, moment.last_time + moment.offset
-    query[Q.TIME_KNOWN] = moment.gap >= 0
-    query[Q.GAP_HOURS] = spanned(int(max(moment.gap, 0.0)), HOUR) * TENTHS
-    query[Q.HAS_LEFT] = moment.has_left
-    query[Q.LOG_QUIET_HOURS] = min(moment.focus - moment.clock, WEEK) / HOUR
-    query[Q.WEEK_SINE] = math.exp(math.sin(focus % WEEK * RADIANS_A_SECOND / 7))
-    query[Q.WEEK_COSINE] = math.exp(math.cos(focus % WEEK * RADIANS_A_SECOND / 7))
-    query[Q.DAYS_AHEAD] = min(max(day_number(focus) - day_number(left), 0), 3)
-    query[Q.HOUR_SINE] = math.exp(math.sin(focus % DAY * RADIANS_A_SECOND))
-    query[Q.HOUR_COSINE] = math.exp(math.cos(focus % DAY * RADIANS_A_SECOND))
-    query[Q.LAST_HOUR_SINE] = math.exp(math.sin(left % DAY * RADIANS_A_SECOND))
-    query[Q.LAST_HOUR_COSINE] = math.exp(math.cos(left % DAY * RADIANS_A_SECOND))
+    focus, last = moment.focus + moment.offset, moment.last_time + moment.offset
+    query[Q.TIME_KNOWN], query[Q.HAS_LEFT] = moment.gap >= 0, moment.has_left
+    query[Q.GAP_HOURS] = (moment.gap >= 0) * spanned(moment.gap, 1.0 * HOUR) * TENTHS
+    query[Q.LOG_DAYS] = least(moment.log_age, MATURE_LOG) / DAY
+    query[Q.DAYS_AHEAD] = min(max(day_number(focus) - day_number(last), 0.0), 3.0)
+    query[Q.WEEK_SINE], query[Q.WEEK_COSINE] = _waves(focus, 1.0 * WEEK)
+    query[Q.HOUR_SINE], query[Q.HOUR_COSINE] = _waves(focus, 1.0 * DAY)
+    query[Q.LAST_HOUR_SINE], query[Q.LAST_HOUR_COSINE] = _waves(last, 1.0 * DAY)
     query[Q.WEEKEND], query[Q.FRIDAY_OR_SATURDAY] = weekday(focus) >= 5, 4 <= weekday(focus) <= 5
 
 
 @subroutine
-def describe_user(index: Index, moment: Moment, work: Workspace, own: OwnPlaces, query: Floats) -> None:
+def _waves(clock: float, period: float) -> tuple[float, float]:
+    angle = 2 * math.pi * phase(clock, period) / period
+    return math.exp(math.sin(angle)), math.exp(math.cos(angle))
+
+
+@subroutine
+def describe_whereabouts(moment: Moment, pool: Pool, steps: Steps, own: OwnPlaces, query: Floats) -> None:
     tried, logs = min(own.size, TRIED_PLACES), 0.0
     for slot in range(own.size - tried, own.size):
-        logs += math.log(visits_by_others(moment, work, slot) + 1)
+        logs += math.log(visits_by_others(moment, pool, slot) + 1)
     query[Q.PLACES], query[Q.USUAL_POPULARITY] = own.size, math.exp(logs / (tried + 1))
-    query[Q.FRIEND_COUNT] = 0 if moment.user == UNKNOWN else index.friends.size[moment.user]
+    query[Q.LAST_KM_FROM_USUAL] = known_km(slots_km2(pool.point, own.last, own.usual))
+    query[Q.PREVIOUS_KM] = known_km(slots_km2(pool.point, own.last, own.previous))
+    query[Q.LOCATED] = not math.isnan(pool.point[0, own.last])
+    if moment.steps:
+        query[Q.LAST_POPULARITY] = pool.popularity[own.last]
+        query[Q.PREVIOUS_GAP_HOURS] = (moment.steps > 1) * spanned(steps.gap[moment.steps - 1], 1.0 * HOUR)
 
 
 @subroutine
-def describe_last_move(
-    history: Visits, moment: Moment, work: Workspace, own: OwnPlaces, query: Floats
-) -> None:
-    if own.last != NO_SLOT:
-        query[Q.LAST_VISITS] = work.pool.sums[own.last, C.VISITS]
-        query[Q.LAST_POPULARITY] = work.popularity[own.last]
-        query[Q.LAST_KM_FROM_USUAL] = km(work.point, own.last, own.usual)
-        query[Q.LOCATED] = not math.isnan(work.point[own.last, 0])
-        query[Q.CATEGORISED] = history.category[moment.stop - 1] != UNKNOWN
-    if own.previous != NO_SLOT:
-        query[Q.PREVIOUS_GAP_HOURS] = spanned(moment.last_time - history.time[moment.stop - 2], HOUR)
-        query[Q.PREVIOUS_KM] = km(work.point, own.last, own.previous)
-
-
-@subroutine
-def total_tallies(work: Workspace, query: Floats) -> None:
-    sums, totals = work.pool.sums, query[QUERY_FACTS:]
-    for slot in range(used(work.pool)):
-        for column in range(TALLIES):
-            totals[column] += sums[slot, column]
+def total_tallies(table: SumTable, query: Floats) -> None:
+    for column in range(TALLIES):
+        total = 0.0
+        for slot in range(used(table)):
+            total += table.sums[column, slot]
+        query[QUERY_FACTS + column] = total

@@ -1,109 +1,153 @@
-"""Scratch space for one query at a time. Its size follows the query, not the log."""
+"""Scratch space for one query at a time."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from nextplace.models.ranker.columns import TALLIES, C
+from nextplace.models.forecasts import WEEK_HOURS
+from nextplace.models.ranker.columns import GROUPS, TALLIES
 from nextplace.util.arrays import Bools, Floats, Ints
-from nextplace.util.hash_table import HashTable, hash_table
+from nextplace.util.scratch import scratch
+from nextplace.util.sum_table import SumTable, sum_table
 from nextplace.util.top_k import TopK, top_k
 
+CANDIDATES = 100
+DETAILED_STEPS = 1000
+"""Older check-ins are only counted."""
 ANCHORS, RECORD_VISITS = 48, 24
+NEIGHBOURS, SCAN_LIMIT = 96, 2048
+
 PERSON_COLUMNS = FRIEND, COMPANION, SIMILAR = range(3)
+VISIT_ROWS = FIRST, SECOND_LATEST, LATEST = range(3)
+APPEAL_ROWS = REACH, ON_BLOCK, IN_DISTRICT, AROUND_USUAL, ANYWHERE = range(5)
+
+StepInts = Annotated[Ints, np.int32, DETAILED_STEPS]
+StepFloats = Annotated[Floats, np.float64, DETAILED_STEPS]
+CandidateFloats = Annotated[Floats, np.float64, CANDIDATES]
+VisitInts = Annotated[Ints, np.int64, CANDIDATES * RECORD_VISITS]
+VisitFloats = Annotated[Floats, np.float64, CANDIDATES * RECORD_VISITS]
 
 
-class Steps(NamedTuple):
-    """By step of the user's history, from 0. Only `slot` and `absence` reach back past the detailed steps."""
+class Pool(NamedTuple):
+    """Possible candidates by slot, the user's own places first."""
 
-    slot: Ints  # of its place, in the pool
-    absence: Ints  # the time since the same place's last visit, or -1
-    recent: Floats  # its weight by age
-    time_of_day: Ints  # on the local clock, like the rest
-    day: Ints
-    weekday: Ints
-    hour_of_week: Ints
-
-
-class Acquaintance(NamedTuple):
-    """By slot of the user's own places: when they were there, in steps, and on how many days."""
-
-    first: Ints
-    second_latest: Ints
-    latest: Ints
-    days: Ints
+    table: SumTable  # with the tallies
+    visit: Ints  # [VISIT_ROWS, slots]: positions in the history, for own places
+    point: Floats  # [3, slots]
+    popularity: Ints
+    allowed: Bools
+    appeal: Floats  # [APPEAL_ROWS, slots]
 
 
-class Anchors(NamedTuple):
-    """The user's main places. Positions are relative to the usual one, so single precision is enough."""
+class Steps:
+    """By detailed step of the user's history, oldest first. Times and spans are in seconds."""
 
-    offset_km: Floats  # [3, ANCHORS]
-    visits: Floats
-    visits_at_hour: Floats
-    moves_from_here: Floats
-    visits_when_expected: Floats
+    slot: StepInts  # of its place
+    origin: StepInts  # the slot of the step before, or NO_SLOT
+    absence: StepFloats  # since the same place's last visit, or -1
+    away: StepFloats  # from that place's latest visit to the focus
+    gap: StepFloats  # since the check-in before, or a week
+    age: StepFloats  # at the last check-in
+    focus_age: StepFloats  # at the focus, less outages
+    clock: StepFloats  # local
+    origin_clock: StepFloats
+    stayed: StepFloats  # at the origin, if the last stay is known to be over
+    from_category: StepFloats  # 1 if the origin's is that of the last place
+    origin_km2: StepFloats  # from the last place
+    recent: StepFloats  # its weight by age
+    hour_of_week: StepInts
+    off_hour: StepFloats  # from the focus's time of day
+    weekday: StepFloats
+    like_gap: StepFloats
+    expected: StepFloats
+    weight: Annotated[Floats, np.float32, (TALLIES, DETAILED_STEPS)]  # what it adds to each own tally
 
 
-class Neighbours(NamedTuple):
+class Week:
+    """The user's habits by hour. Days and the week start at 4 in the morning."""
+
+    hours: Annotated[Floats, np.float64, 24]  # their check-ins, weighed by age, like the next
+    days: Annotated[Floats, np.float64, 7]
+    waiting: Annotated[Floats, np.float64, WEEK_HOURS]  # the chance that no check-in has come by then
+    expected: Annotated[Floats, np.float64, WEEK_HOURS]  # how much a visit then says of the next one
+
+
+class Neighbours:
     """The places around a position."""
 
-    scanned: Ints  # all in the cells that were searched
-    place: Ints  # the nearest of those, like the next
-    closeness_if_new: Floats
+    scanned: Annotated[Ints, np.int64, SCAN_LIMIT]  # all in the cells that were searched
+    place: Annotated[Ints, np.int64, NEIGHBOURS]  # the nearest of those, like the rest
+    closeness: Annotated[Floats, np.float64, NEIGHBOURS]
+    closeness_if_new: Annotated[Floats, np.float64, NEIGHBOURS]
 
 
-class Record(NamedTuple):
-    """Others' latest visits to one place."""
+class Chosen:
+    """Up to CANDIDATES places that are being described."""
 
-    user: Ints
-    time: Ints
-    before: Ints  # the stamp of the visitor's check-in before it, or END
-    origin: Ints  # the place of that
+    slot: Annotated[Ints, np.int64, CANDIDATES]
+    point: Annotated[Floats, np.float64, (3, CANDIDATES)]
+    closest_km2: CandidateFloats  # to an anchor; the next four are sums over anchors
+    on_block: CandidateFloats
+    in_district: CandidateFloats
+    at_hour: CandidateFloats
+    when_expected: CandidateFloats
+    rival_km: CandidateFloats  # from the last place to each of the query's first CANDIDATES
+
+
+class Records:
+    """Others' latest visits to the chosen places, end to end."""
+
+    stop: Annotated[Ints, np.int64, CANDIDATES]  # where each place's end
+    stamp: VisitInts
+    user: VisitInts
+    before: VisitInts  # the stamp of the visitor's check-in before it, or END
+    origin: VisitInts  # the place of that
+    origin_km2: VisitFloats  # from the user's last place
+    hour_of_week: VisitInts
+    in_day: VisitFloats  # the visit's weight in each column, like the rest
+    in_month: VisitFloats
+    at_hour: VisitFloats
+    on_weekday: VisitFloats
+    after_pause: VisitFloats
+    from_nearby: VisitFloats
 
 
 class Workspace(NamedTuple):
-    pool: HashTable  # possible candidates with their tallies, the user's own places first
-    people: HashTable  # with PERSON_COLUMNS
-    categories: HashTable  # with a candidate's row, of which the BY_CATEGORY columns are used
-    point: Floats  # by slot of the pool, like the next three
-    popularity: Ints
-    allowed: Bools
-    shares: Floats  # of the mixture that chooses candidates
-    share_weights: Floats
-    candidates: Ints  # the slots chosen
-    candidate_km: Floats  # from the last place
-    record: Record
-    hour_shares: Floats  # of the user's check-ins, by hour of the day
-    expected: Floats  # by hour of the week: how much a visit then says of the next one
-    steps: Steps
-    own: Acquaintance
-    anchors: Anchors
-    neighbours: Neighbours
+    pool: Pool
+    people: SumTable  # with PERSON_COLUMNS
+    categories: SumTable
+    met: Ints  # by user: the mark of the latest record that they were seen in
     top: TopK
+    anchors: TopK
+    steps: Steps
+    week: Week
+    neighbours: Neighbours
+    chosen: Chosen
+    records: Records
 
 
-def workspace(places: int, people: int, steps: int, shares: int) -> Workspace:
-    def integers(size: int = places) -> Ints:
-        return np.empty(size, np.int64)
-
-    by_step, anchors = np.empty((10, steps), np.int64), np.empty((7, ANCHORS), np.float32)
+def workspace(places: int, users: int, categories: int, own: int, others: int, people: int) -> Workspace:
+    """For a log with this many places, users and categories, and the most that one query can bring up."""
+    table = sum_table(places, own + others, TALLIES)
+    slots = len(table.code)
+    pool = Pool(
+        table,
+        visit=np.empty((len(VISIT_ROWS), slots), np.int64),
+        point=np.full((3, slots), np.nan),  # so that NO_SLOT has no position
+        popularity=np.empty(slots, np.int64),
+        allowed=np.empty(slots, bool),
+        appeal=np.empty((len(APPEAL_ROWS), slots)),
+    )
     return Workspace(
-        pool=hash_table(places, TALLIES),
-        people=hash_table(people, len(PERSON_COLUMNS)),
-        categories=hash_table(places, len(C)),
-        point=np.empty((places, 3)),
-        popularity=integers(),
-        allowed=np.empty(places, bool),
-        shares=np.empty((places, shares), np.float32),
-        share_weights=np.empty(shares),
-        candidates=integers(),
-        candidate_km=np.empty(places),
-        record=Record(*np.zeros((4, RECORD_VISITS), np.int64)),
-        hour_shares=np.empty(24),
-        expected=np.empty(7 * 24),
-        steps=Steps(by_step[0], by_step[1], np.empty(steps), *by_step[2:6]),
-        own=Acquaintance(*by_step[6:]),
-        anchors=Anchors(anchors[:3], *anchors[3:]),
-        neighbours=Neighbours(integers(), integers(), np.empty(places)),
-        top=top_k(max(places, people)),
+        pool,
+        sum_table(users, people, len(PERSON_COLUMNS)),
+        sum_table(categories + 1, own, len(GROUPS["categories"])),
+        np.zeros(users + 1, np.int32),
+        top_k(max(slots, people, SCAN_LIMIT)),
+        top_k(own),
+        scratch(Steps),
+        scratch(Week),
+        scratch(Neighbours),
+        scratch(Chosen),
+        scratch(Records),
     )
