@@ -124,4 +124,5 @@ def test_demo(extras, tmp_path, monkeypatch):
     assert (
         "simulated" in printed and "reason" in printed and "nextplace serve nextplace-demo.model" in printed
     )
+    assert "within_day" in printed and "user  rank  probability" in printed
     assert nextplace.load("nextplace-demo.model").name == "ranker"

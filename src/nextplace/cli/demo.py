@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from nextplace.cli.delivery import FORMATS
+from nextplace.cli.forecast import WHEN_FORMATS
 from nextplace.cli.options import Seed
 from nextplace.errors import NextplaceError
 
@@ -11,7 +12,7 @@ REPORT, MODEL = Path("nextplace-demo.html"), Path("nextplace-demo.model")
 
 
 def demo(seed: Seed = 0) -> None:
-    """Backtest on a simulated city, predict for one person, and write a report and a model."""
+    """Backtest on a simulated city, ask where, when and who, and write a report and a model."""
     import numpy as np
     import pandas as pd
 
@@ -33,7 +34,14 @@ def demo(seed: Seed = 0) -> None:
     places = predictor.predict(user=user, at=lunch.to_pydatetime(), k=5, explain=True)
     print(aligned(places[["rank", "name", "probability", "reason"]], FORMATS))
 
-    print("\n3. Look closer.\n")
+    print(f"\n3. When will {user} next check in? From low to high is an 80% interval.\n")
+    print(aligned(predictor.when(user)[["median", "low", "high", "within_day"]], WHEN_FORMATS))
+
+    busiest = np.bincount(city.place_code).argmax()
+    print(f"\n4. Who will come to {city.places.name[busiest]} in the next 7 days?\n")
+    print(aligned(predictor.audience(city.places.ids[busiest], horizon="7d", n=5), FORMATS))
+
+    print("\n5. Look closer.\n")
     try:
         nextplace.write_report(
             result,
