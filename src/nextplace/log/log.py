@@ -48,11 +48,11 @@ class Log:
         self._quadtree = Quadtree()
         self._size = self._appends = 0
         # These are shared with the check-ins, until the first new row needs more room.
-        self._user = np.require(checkins.user_code, np.int32, "CW")
-        self._place = np.require(checkins.place_code, np.int32, "CW")
-        self._time = np.require(checkins.time, np.int64, "CW")
-        self._offset = np.require(checkins.offset, np.int16, "CW")
-        self._duration = np.require(checkins.duration, np.int32, "CW")
+        self._user = np.require(checkins.user_code, np.int32, ["C", "W"])
+        self._place = np.require(checkins.place_code, np.int32, ["C", "W"])
+        self._time = np.require(checkins.time, np.int64, ["C", "W"])
+        self._offset = np.require(checkins.offset, np.int16, ["C", "W"])
+        self._duration = np.require(checkins.duration, np.int32, ["C", "W"])
         self._preceding, self._following = np.empty(0, np.int64), np.empty(0, np.int64)
         self._pairs = np.empty((0, 2), np.int32)
         self._end: int | None = None
