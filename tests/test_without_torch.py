@@ -1,6 +1,7 @@
 """The default path never imports PyTorch, and whatever needs it says how to install it."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -73,6 +74,11 @@ def test_a_neural_model_says_how_to_install_torch(without_torch, monkeypatch, ca
         main()
     said = capsys.readouterr().err
     assert said.count('pip install ".[neural]"') == said.count("/whl/cpu") == 1, said
+
+
+def test_a_neural_model_can_be_replaced(without_torch, tmp_path):
+    run("fit", "visits.csv", "-o", shutil.copy("neural.model", tmp_path), "--model", "markov")
+    assert nextplace.load(tmp_path / "neural.model").name == "markov"
 
 
 def test_the_list_of_models_is_whole_and_says_once_what_is_missing(without_torch):

@@ -21,6 +21,7 @@ from nextplace.errors import NextplaceError, spelled
 from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.removals import new_id
 from nextplace.predictor.store import journal, snapshot
+from nextplace.util.arrays import Arrays
 
 FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"NXPL")
@@ -114,17 +115,25 @@ class ModelFile:
 
     def read(self) -> Fitted:
         """The model. A reader's transaction ends here, so that writers need not wait for the unpacking."""
-        packed, entries = self.verified()
-        lineage = self._run("SELECT lineage FROM head")[0][0] if self.format == 1 else None
+        arrays, lineage, entries = self._contents()
         if not self.writes:
             self._sql.close()
-        arrays = snapshot.arrays_in(packed)
-        del packed  # before the index takes its memory
         try:
             fitted = snapshot.unpack(arrays, lineage)
         except NextplaceError as error:
             raise StoreError(f"Cannot open {self.path}. {error}") from error
         return fitted.with_batch(journal.decode(entries)) if entries else fitted
+
+    def outline(self) -> snapshot.Outline:
+        """It builds neither the model nor the index."""
+        arrays, lineage, entries = self._contents()
+        found = snapshot.outline(arrays, lineage)
+        return found._replace(holds_more=found.holds_more or bool(entries))
+
+    def _contents(self) -> tuple[Arrays, str | None, list[bytes]]:
+        packed, entries = self.verified()
+        lineage = self._run("SELECT lineage FROM head")[0][0] if self.format == 1 else None
+        return snapshot.arrays_in(packed), lineage, entries
 
     def verified(self) -> tuple[bytes, list[bytes]]:
         """The snapshot and the journal's entries, once every check has passed."""

@@ -1,7 +1,7 @@
 """A fitted model as bytes: named arrays in safetensors' layout, with texts as JSON. Nothing is pickled."""
 
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -19,6 +19,14 @@ from nextplace.util.arrays import UNKNOWN, Arrays
 
 _ROWS = ("time", "offset", "duration", "friends")
 _TEXTS = ("users", "places/ids", "places/categories", "places/name", "pending/users", "pending/poll_place")
+
+
+class Outline(NamedTuple):
+    """What a new fit must know of the model that it replaces."""
+
+    lineage: tuple[str, ...]
+    removals: tuple[Removal, ...]
+    holds_more: bool  # than a fit on the same files might: rows from updates, or closed places
 
 
 def pack(fitted: Fitted) -> list[memoryview]:
@@ -69,11 +77,14 @@ def arrays_in(packed: bytes) -> Arrays:
     return safetensors.numpy.load(packed)
 
 
-def unpack(arrays: Arrays, format_1_lineage: str | None = None) -> Fitted:
-    arrays |= {name: np.array(_from_json(arrays[name]), object) for name in _TEXTS if name in arrays}
-    about = _from_json(arrays["about"])
-    if format_1_lineage is not None:
-        _upgrade(about, arrays, format_1_lineage)
+def outline(arrays: Arrays, format_1_lineage: str | None) -> Outline:
+    about = _decode(arrays, format_1_lineage)
+    changed = bool(arrays["arrived"].any() or (arrays["places/closed"] == 1).any())
+    return Outline(tuple(about["lineage"]), _removals(about, arrays), changed)
+
+
+def unpack(arrays: Arrays, format_1_lineage: str | None) -> Fitted:
+    about = _decode(arrays, format_1_lineage)
 
     def part(prefix: str) -> Arrays:
         return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
@@ -82,8 +93,6 @@ def unpack(arrays: Arrays, format_1_lineage: str | None = None) -> Fitted:
     model.restore(part("weights/"))
     rows: dict[str, Any] = {name: arrays[name] for name in _ROWS}
     places = Places(**part("places/"))
-    sizes = [each[kind] for each in about["removals"] for kind in ("users", "rows")]
-    hashes = iter(np.split(arrays["removed"], np.cumsum(sizes, dtype=int)))
     return Fitted(
         name=about["model"],
         model=model,
@@ -94,9 +103,24 @@ def unpack(arrays: Arrays, format_1_lineage: str | None = None) -> Fitted:
         arrived=arrays["arrived"],
         weights_id=about["weights_id"],
         lineage=tuple(about["lineage"]),
-        removals=tuple(
-            Removal(**each | {"users": next(hashes), "rows": next(hashes)}) for each in about["removals"]
-        ),
+        removals=_removals(about, arrays),
+    )
+
+
+def _decode(arrays: Arrays, format_1_lineage: str | None) -> Any:
+    """Bring the arrays to their form in memory, and return what is said about them."""
+    arrays |= {name: np.array(_from_json(arrays[name]), object) for name in _TEXTS if name in arrays}
+    about = _from_json(arrays["about"])
+    if format_1_lineage is not None:
+        _upgrade(about, arrays, format_1_lineage)
+    return about
+
+
+def _removals(about: dict[str, Any], arrays: Arrays) -> tuple[Removal, ...]:
+    sizes = [each[kind] for each in about["removals"] for kind in ("users", "rows")]
+    hashes = iter(np.split(arrays["removed"], np.cumsum(sizes, dtype=int)))
+    return tuple(
+        Removal(**each | {"users": next(hashes), "rows": next(hashes)}) for each in about["removals"]
     )
 
 

@@ -20,6 +20,7 @@ from nextplace.predictor.removals import Removal, Removed, id_hashes, removal_of
 from nextplace.predictor.store import journal, sidecars
 from nextplace.predictor.store.creating import create
 from nextplace.predictor.store.file import FORMAT, ModelFile, Version
+from nextplace.predictor.store.snapshot import Outline
 from nextplace.util.arrays import UNKNOWN
 from nextplace.util.progress import notice
 from nextplace.util.terminal import counted
@@ -121,10 +122,13 @@ class WorkingCopy:
             self._add(batch)
             self._link(path, version)
             return
+        if link is None or self.fitted_here:
+            old = file.outline()
+            if link is None or old.lineage[0] != self.fitted.salt:
+                self._take_over(file, version, old)
+                return
         theirs = file.read()
-        if link is None or (self.fitted_here and theirs.salt != self.fitted.salt):
-            self._take_over(path, version, theirs)
-        elif untouched and len(self.links) == 1:
+        if untouched and len(self.links) == 1:
             self.fitted = theirs
             self._link(path, version)
         else:
@@ -172,20 +176,23 @@ class WorkingCopy:
                 )
         self.fitted, self.links = merged.fitted, links
 
-    def _take_over(self, path: Path, version: Version, old: Fitted) -> None:
+    def _take_over(self, file: ModelFile, version: Version, old: Outline) -> None:
         """A relative of the old model obeys all its removals, and any other those made since it began."""
+        path = file.path
         related, rows = set(old.lineage) & set(self.fitted.lineage), len(self.fitted.log)
         self._replay([each for each in old.removals if related or each.made > self.began])
         if dropped := rows - len(self.fitted.log):
             notice(f"Left out {counted(dropped, 'check-in')} that had meanwhile been removed from {path}.")
-        if own := old.unseen(self.fitted.removals):
-            old = old.without(own)[0]
-        _keep_if_irreplaceable(path, old, self.fitted)
+        seen = {each.id for each in old.removals}
+        own = tuple(each for each in self.fitted.removals if each.id not in seen)
+        if old.holds_more:
+            whole = file.read()
+            _keep_if_irreplaceable(path, whole.without(own)[0] if own else whole, self.fitted)
         path.chmod(0o600)
         self.fitted = replace(
             self.fitted,
             lineage=tuple(dict.fromkeys(self.fitted.lineage + old.lineage)),
-            removals=old.removals,
+            removals=(*old.removals, *own),
         )
         self.links = {**self.links, path: Link(version, self.fitted.weights_id, own, None)}
 
