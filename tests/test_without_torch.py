@@ -19,7 +19,7 @@ import nextplace
 from nextplace.cli import app
 
 simulate = nextplace.simulate
-nextplace.simulate = lambda **_: simulate(users=20, places=60, checkins=600)
+nextplace.simulate = lambda **_: simulate(users=20, places=60, checkins=1000)
 for command in sys.argv[1:]:
     app(command.split(), standalone_mode=False)
     assert "torch" not in sys.modules, command
@@ -29,9 +29,10 @@ for command in sys.argv[1:]:
 def test_the_default_path_imports_no_torch(tmp_path):
     csv(LOG, tmp_path / "visits.csv")
     commands = [
-        "fit visits.csv -o city.model --set epochs=0",
+        "fit visits.csv -o city.model",
         "predict city.model --all --explain",
-        "evaluate visits.csv --set epochs=0",
+        "evaluate visits.csv",
+        "demo",
     ]
     done = subprocess.run(
         [sys.executable, "-c", DEFAULT_PATH, *commands], cwd=tmp_path, capture_output=True, text=True

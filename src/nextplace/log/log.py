@@ -138,6 +138,8 @@ class Log:
 
     def holds(self, batch: Checkins) -> Bools:
         """Which rows of a batch are already here."""
+        if not len(self) or not len(batch) or batch.time.min() > self.timeline[0][-1] >> ROW_BITS:
+            return np.zeros(len(batch), bool)
         user = self.users.find(batch.users)[batch.user_code]
         place = self.catalogue.ids.find(batch.places.ids)[batch.place_code]
         known = np.flatnonzero((user != UNKNOWN) & (place != UNKNOWN))
@@ -166,7 +168,8 @@ class Log:
             pairs = pairs[~np.isin(pair_keys(user[pairs]), pair_keys(self._pairs))]
         users, places = np.zeros(len(user), bool), self.catalogue.changed_by(batch.places)
         users[batch.user_code] = users[pairs] = places[batch.place_code] = True
-        return replace(batch, friends=pairs).restrict(users, places)
+        batch = replace(batch, friends=pairs)
+        return batch if users.all() and places.all() else batch.restrict(users, places)
 
     def append(self, batch: Checkins) -> int:
         """Take in a batch's check-ins, places and friendships. Returns how many check-ins were new.
