@@ -10,14 +10,11 @@ from quick_settings import QUICK
 
 import nextplace
 from nextplace.log import Log
-from nextplace.models import FORECASTERS, create, model_type
+from nextplace.models import FORECASTERS, create
 from nextplace.models.contract import Training
-from nextplace.models.forecasts import Forecaster
 from nextplace.util.units import DAY, HOUR, WEEK
 
-pytestmark = pytest.mark.parametrize(
-    "name", [each for each in FORECASTERS if issubclass(model_type(each), Forecaster)]
-)
+pytestmark = pytest.mark.parametrize("name", FORECASTERS)
 
 CHECKINS = nextplace.read(wandering(users=40, places=60, rows=900), friends=friends())
 KNOWN, SEEN = 600, 750

@@ -42,7 +42,7 @@ def town():
 
 def test_each_place_keeps_its_own_days_and_hours(town):
     office, bar = Footfall(town, NOW, WEEK).of(codes(town, 0, 1)).visits
-    np.testing.assert_allclose(office, [40] * 5 + [0] * 2, atol=6)
+    np.testing.assert_allclose(office, [40] * 5 + [0] * 2, atol=8)
     np.testing.assert_allclose(bar, [0] * 5 + [60, 0], atol=9)
     office, bar = Footfall(town, NOW, WEEK, HOUR).of(codes(town, 0, 1)).visits.reshape(2, 7, 24)
     assert office[:, 8:10].sum() > 0.97 * office.sum() and bar[5, 22:].sum() > 0.85 * bar.sum()

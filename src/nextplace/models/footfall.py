@@ -25,6 +25,8 @@ UNSEEN_LIFE = 500 * DAY
 RHYTHM_SCALE = 64 * DAY
 WEEKDAY_PRIOR, HOUR_PRIOR = 3.0, 0.5
 """The visits in each weekday or hour that it takes to weigh as much as the log's own rhythm."""
+CHI_SQUARED_BY_CHANCE, USUAL_EXCESS, USUAL_VISITS = 5.0, 1.5, 10.0
+"""How far chance takes a place's weekdays from the log's, and how much further so many visits usually go."""
 LOG_SAMPLE = 50_000
 """What is true of the whole log is taken from about this many rows, evenly spread."""
 DISPERSION_WINDOW, USUAL_DISPERSION, DISPERSION_PRIOR = 4 * WEEK, 0.3, 10.0
@@ -193,7 +195,12 @@ class Footfall:
 
     def _days(self, past: _Past, size: int) -> Floats:
         """The share of a week's visits that falls on each day."""
-        lift = _lift(past.by_slot(size, DAY, WEEK), self._shares.sum(axis=1), WEEKDAY_PRIOR)
+        visits, usual = past.by_slot(size, DAY, WEEK), self._shares.sum(axis=1)
+        total = visits.sum(axis=1, keepdims=True)
+        chi_squared = ((visits - total * usual) ** 2 / (total * usual + TINY)).sum(axis=1, keepdims=True)
+        # The more clearly a place departs from the log's weekdays, the less it is shrunk towards them.
+        departure = ((chi_squared - CHI_SQUARED_BY_CHANCE).clip(0) + USUAL_EXCESS) / (total + USUAL_VISITS)
+        lift = _lift(visits, usual, WEEKDAY_PRIOR * USUAL_EXCESS / USUAL_VISITS / departure)
         days: Floats = self._rhythm.sum(axis=1) * lift / (lift @ self._rhythm.sum(axis=1))[:, None]
         return days
 
@@ -220,7 +227,7 @@ class Footfall:
         return dispersion
 
 
-def _lift(visits: Floats, usual: Floats, prior: float) -> Floats:
+def _lift(visits: Floats, usual: Floats, prior: Floats | float) -> Floats:
     """Visits against those that the log's shares would give, shrunk towards 1."""
     lift: Floats = (visits + prior) / (visits.sum(axis=1, keepdims=True) * usual + prior)
     return lift
