@@ -164,6 +164,7 @@ class Step:
         self.clock, self.duration = checkin.time + checkin.offset, checkin.duration
         self.age, self.back = q.last_time - self.time, len(q.history) - 1 - len(earlier)
         self.recent = (1 / (1 + self.age / WEEK) + 1 / (1 + self.back / 20)) / 2
+        self.focus_age = q.focus - self.time - q.lost_since(self.time)
         self.is_new = all(s.place != self.place for s in earlier)
 
         self.off_hour = apart(self.clock, q.focus_clock, DAY)
@@ -199,6 +200,7 @@ class Query:
     listed: list[Place]  # those that exist even with no check-in
     friends: set[str]  # the user's
     candidates: list[Place]
+    outages: list[tuple[int, int]]  # the log's, from the check-in before each to the one after it
 
     def __post_init__(self):
         latest = (self.history or self.log or [Checkin(None, None, 0, 0)])[-1]
@@ -223,6 +225,29 @@ class Query:
         )
         self.after = {one: other for path in self.by_user.values() for one, other in pairwise(path)}
         self.before = {other: one for one, other in self.after.items()}
+
+    def lost_since(self, time):
+        """The time lost to outages. One that still goes on is known after a day."""
+        over = [(start, stop) for start, stop in self.outages if stop <= self.log_end]
+        lost = sum(stop - start for start, stop in over if start >= time)
+        if any(start == self.log_end <= self.asked - DAY for start, _ in self.outages):
+            lost += max(self.asked - max(self.log_end, self.last_time), 0)
+        return lost
+
+    def pace(self, ahead):
+        """How apt the user is to check in, against their mean, in the hour that starts so many hours on."""
+        start = self.focus_clock + ahead * HOUR
+
+        def near(s):
+            """A visit counts for its hour by half, and for each neighbouring hour by a quarter."""
+            return sum(
+                share * covered(start, start + HOUR, (hour(s.clock) + away) * HOUR + HOUR // 2, DAY, HOUR)
+                for away, share in [(-1, 0.25), (0, 0.5), (1, 0.25)]
+            )
+
+        by_hour = smoothed([(24 * near(s), s.recent) for s in self.steps], 1, 1.5)
+        by_day = smoothed([(7 * (weekday(s.clock) == weekday(start)), s.recent) for s in self.steps], 1, 20)
+        return by_hour * by_day
 
     def like_gap(self, gap):
         """How like the target's gap this one is or, without one, how soon after the silence it ends."""
@@ -365,20 +390,21 @@ def first_of_the_day(visits):
 
 VISITS = {
     "VISITS": lambda q, p: len(q.visits(p)),
-    "VISITS_DAY": lambda q, p: sum(fading(s.age, DAY) for s in q.visits(p)),
-    "VISITS_WEEK": lambda q, p: sum(fading(s.age, 8 * DAY) for s in q.visits(p)),
+    "VISITS_DAY": lambda q, p: sum(fading(s.focus_age, DAY) for s in q.visits(p)),
+    "VISITS_WEEK": lambda q, p: sum(fading(s.focus_age, 8 * DAY) for s in q.visits(p)),
     "VISITS_MONTH": lambda q, p: sum(fading(s.age, 50 * DAY) for s in q.visits(p)),
     "VISITS_FEW_STEPS": lambda q, p: sum(fading(s.back, 6) for s in q.visits(p)),
     "VISITS_MANY_STEPS": lambda q, p: sum(fading(s.back, 50) for s in q.visits(p)),
+    "VISIT_DAYS_WEEKS": lambda q, p: sum(
+        fading(s.focus_age, 25 * DAY) for s in first_of_the_day(q.visits(p))
+    ),
     "VISIT_DAYS_MONTH": lambda q, p: sum(
         fading(s.age, 100 * DAY) ** 2 for s in first_of_the_day(q.visits(p))
     ),
     "VISITS_TODAY": lambda q, p: sum(s.today for s in q.visits(p)),
-    "STEPS_SINCE": if_visited(lambda q, visits: visits[-1].back + 1),
     "HOURS_SINCE": if_visited(lambda q, visits: hours(q.focus - visits[-1].time)),
     "HOURS_BETWEEN": if_visited(lambda q, visits: hours(visits[-1].time - visits[-2:][0].time)),
     "DAYS_KNOWN": if_visited(lambda q, visits: days(visits[0].age)),
-    "DAYS_VISITED": if_visited(lambda q, visits: len(first_of_the_day(visits))),
     "IS_LAST": lambda q, p: p == q.last,
 }
 
@@ -416,7 +442,6 @@ def same_category(one, other):
 
 MOVES = {
     "MOVES": lambda q, p: len(q.moves_from_last_to(p)),
-    "MOVES_RECENT": lambda q, p: sum(s.recent**2 * s.unbroken for s in q.moves_from_last_to(p)),
     "MOVES_SECOND_ORDER": lambda q, p: sum(
         s.recent for s in q.moves_from_last_to(p) if len(s.earlier) > 1 and s.earlier[-2].place == q.previous
     ),
@@ -429,7 +454,6 @@ MOVES = {
     "MOVES_FROM_RECENT_PLACES": lambda q, p: sum(
         on_recent_path(q, s) ** 2 * s.recent for s in q.moves_to(p) if s.back >= 3
     ),
-    "MOVES_FROM_HOUR": lambda q, p: sum(s.from_hour * s.recent * s.unbroken for s in q.moves_to(p)),
     "MOVES_FROM_PLACE_AND_HOUR": lambda q, p: sum(
         s.from_hour * s.recent * s.unbroken for s in q.moves_from_last_to(p)
     ),
@@ -455,8 +479,6 @@ HOURS = {
     "AT_HOUR_AND_WEEKDAY": lambda q, p: sum(
         bell(s.off_hour, 2.5 * HOUR) * s.recent for s in q.visits(p) if s.same_weekday
     ),
-    "AT_PART_OF_DAY": lambda q, p: sum(s.part_of_day * s.recent for s in q.visits(p)),
-    "ON_WEEKDAY": lambda q, p: sum(s.recent for s in q.visits(p) if s.same_weekday and not s.today),
     "ON_DAY_TYPE": lambda q, p: sum(s.recent for s in q.visits(p) if s.same_day_type),
     "LATER_IN_THE_DAY": lambda q, p: sum(
         fading(until(s.clock, q.last_clock + q.silence, DAY), 8 * HOUR) * s.day_weight * s.recent
@@ -485,30 +507,12 @@ def first_after_hour_from_nearby(q, p):
     )
 
 
-def first_stops(q):
-    """Of each outing, oldest first."""
-    return [s for s in q.steps if s.gap >= 5 * HOUR]
-
-
 RHYTHM = {
-    "AFTER_LATEST_PAUSES": lambda q, p: sum(
-        fading(since, 8) for since, s in enumerate(first_stops(q)[::-1]) if s.place == p
-    ),
-    "AFTER_PAUSE_FROM_OUTING": lambda q, p: sum(
-        before.recent
-        for before, s in pairwise(first_stops(q))
-        if s.place == p and before.place == first_stops(q)[-1].place
-    ),
     "WHEN_EXPECTED_AFTER_PAUSE": lambda q, p: sum(
         q.expected(s.clock) * s.pause * s.recent for s in q.visits(p)
     ),
-    "WHEN_EXPECTED_LATELY": lambda q, p: sum(
-        q.expected(s.clock) * s.pause * s.recent**3 for s in q.visits(p)
-    ),
     "AFTER_PAUSE": lambda q, p: sum(s.pause * s.recent for s in q.visits(p)),
     "AFTER_PAUSE_LATELY": lambda q, p: sum(s.pause * s.recent**3 for s in q.visits(p)),
-    "AFTER_LONG_PAUSE": lambda q, p: sum(s.gap / (s.gap + 3 * DAY) * s.recent for s in q.visits(p)),
-    "FIRST_AFTER_HOUR": lambda q, p: sum(s.first_after_hour * s.recent for s in q.visits(p)),
     "FIRST_AFTER_HOUR_AND_GAP": lambda q, p: sum(
         s.first_after_hour * s.like_gap * s.recent for s in q.visits(p)
     ),
@@ -540,16 +544,10 @@ def flow(q, origin, p, latest):
 CROWD = {
     "CROWD_MOVES": lambda q, p: len(q.crowd_moves_to(p)),
     "CROWD_MOVES_GAP": lambda q, p: sum(q.like_gap(m.gap) for m in q.crowd_moves_to(p)),
-    "CROWD_MOVES_RECENT": lambda q, p: sum(
-        m.unbroken * fading(q.log_end - m.start.time, WEEK) for m in q.crowd_moves_to(p)
-    ),
     "CROWD_MOVES_SECOND_ORDER": lambda q, p: sum(
         m.unbroken
         for m in q.crowd_moves_to(p)
         if m.start in q.before and q.before[m.start].place == q.previous
-    ),
-    "CROWD_MOVES_BY_SIMILAR": lambda q, p: sum(
-        m.unbroken * (q.similar[m.end.user] + (m.end.user in q.friends)) for m in q.crowd_moves_to(p)
     ),
     "CROWD_MOVES_LATER": crowd_moves_later,
     "CROWD_MOVES_BACK": lambda q, p: sum(m.unbroken for m in q.arrivals(q.last, 160) if m.start.place == p),
@@ -574,67 +572,43 @@ def busy(q, p, period, width, prior, strength):
     return smoothed(pairs, prior, strength)
 
 
-def arrivals(q, p, weight, prior):
-    """The mean weight of the gaps before a place's latest visits."""
-    gaps = {m.end: weight(m.gap) for m in q.arrivals(p, 24)}
-    return smoothed([(gaps.get(v, 0), 1) for v in q.visitors(p, 24)], prior, 2)
+def arrivals_after_pause(q, p):
+    pauses = {m.end: paused(m.gap) for m in q.arrivals(p, 24)}
+    return smoothed([(pauses.get(v, 0), 1) for v in q.visitors(p, 24)], 0.5, 2)
 
 
 POPULARITY = {
     "REGION_SHARE": lambda q, p: sum(v.place == p for v in q.around_here),
-    "REGION_MINUTES": lambda q, p: sum(
-        fading(q.focus - v.time, 10 * MINUTE) for v in q.around_here if v.place == p
-    ),
     "POPULARITY": lambda q, p: len(q.visitors(p)),
-    "POPULARITY_NOW": lambda q, p: sum(fading(q.focus - v.time, 2 * HOUR) for v in q.visitors(p, 24)),
     "POPULARITY_DAY": lambda q, p: sum(fading(q.log_end - v.time, 2 * DAY) for v in q.visitors(p, 24)),
     "POPULARITY_MONTH": lambda q, p: sum(fading(q.log_end - v.time, 40 * DAY) for v in q.visitors(p, 24)),
     "VISITORS": lambda q, p: len({v.user for v in q.visitors(p, 24)}),
     "DAYS_OPEN": lambda q, p: max((days(q.log_end - v.time) for v in q.by_place.get(p, [])), default=0),
-    "DAYS_QUIET": lambda q, p: min((days(q.log_end - v.time) for v in q.visitors(p, 24)), default=0),
     "BUSY_AT_HOUR": lambda q, p: busy(q, p, DAY, 2.5 * HOUR, prior=0.15, strength=2),
     "BUSY_ON_WEEKDAY": lambda q, p: busy(q, p, WEEK, 8 * HOUR, prior=0.075, strength=4),
-    "ARRIVALS_AFTER_GAP": lambda q, p: arrivals(q, p, q.like_gap, 0.25),
-    "ARRIVALS_AFTER_PAUSE": lambda q, p: arrivals(q, p, paused, 0.5),
+    "ARRIVALS_AFTER_PAUSE": arrivals_after_pause,
     "BUSY_WHEN_EXPECTED": lambda q, p: smoothed(
         [(q.expected(v.time + q.offset), 1) for v in q.visitors(p, 24)], 1, 2
     ),
-    "POPULARITY_SINCE": lambda q, p: sum(v.time > q.last_time for v in q.visitors(p, 24)),
 }
 
 
 # Friends and companions
 
 
-def friend_weight(q, friend):
-    idle = q.focus - q.by_user[friend][-1].time
-    return 0.1 + 3 * (q.companion[friend] + q.similar[friend]) + 0.3 * fading(idle, DAY)
-
-
 FRIENDS = {
     "FRIENDS": lambda q, p: len(q.friends_at(p)),
-    "FRIENDS_MINUTES": lambda q, p: sum(fading(q.focus - v.time, 5 * MINUTE) for v in q.friends_at(p)),
     "FRIENDS_NOW": lambda q, p: sum(q.still_there(v) for v in q.friends_at(p)),
-    "FRIENDS_RECENT": lambda q, p: sum(
-        friend_weight(q, v.user) * fading(q.log_end - v.time, WEEK) for v in q.friends_at(p)
-    ),
-    "FRIENDS_SINCE": lambda q, p: sum(v.time > q.last_time for v in q.friends_at(p)),
     "VISITED_BY_FRIENDS": lambda q, p: sum(v.user in q.friends for v in q.visitors(p, 24)),
 }
 
 COMPANIONS = {
     "COMPANIONS": lambda q, p: sum(q.companion[v.user] for v in q.followed(p)),
-    "COMPANIONS_MINUTES": lambda q, p: sum(
-        4 * q.companion[v.user] * fading(q.focus - v.time, 5 * MINUTE) for v in q.followed(p)
-    ),
     "COMPANIONS_NOW": lambda q, p: sum(4 * q.companion[v.user] * q.still_there(v) for v in q.followed(p)),
     "COMPANIONS_AHEAD": lambda q, p: sum(
         (q.companion[v.user] + 0.1 * (v.user in q.friends)) * q.still_there(v)
         for v in q.followed(p)
         if v.time > q.last_time
-    ),
-    "COMPANIONS_SINCE": lambda q, p: sum(
-        q.companion[v.user] + q.similar[v.user] for v in q.followed(p) if v.time > q.last_time
     ),
     "SIMILAR": lambda q, p: sum(q.similar[v.user] for v in q.followed(p)),
     "VISITED_BY_SIMILAR": lambda q, p: sum(q.similar[v.user] for v in q.visitors(p, 24)),
@@ -681,7 +655,6 @@ GEOGRAPHY = {
     "OWN_ON_BLOCK": own_around("VISITS_MANY_STEPS", 0.2),
     "OWN_IN_DISTRICT": own_around("VISITS_MANY_STEPS", 2),
     "OWN_NEARBY_AT_HOUR": own_around("AT_HOUR_AND_DAY_TYPE", sqrt(0.5)),
-    "OWN_NEARBY_AFTER_HERE": own_around("MOVES_FROM_NEARBY", sqrt(0.5)),
     "OWN_NEARBY_WHEN_EXPECTED": own_around("WHEN_EXPECTED_AFTER_PAUSE", sqrt(0.5)),
     "CLOSER_CANDIDATES": lambda q, p: sum(km(other, q.last) < known_km(p, q.last) for other in q.candidates),
     "ONWARD": onward,
@@ -691,25 +664,16 @@ GEOGRAPHY = {
 # Categories
 
 
-def in_category(steps, p):
-    return [s for s in steps if same_category(s.place, p)]
+def in_category(name):
+    """A column of the user's places, summed over those of the candidate's category."""
+    return lambda q, p: sum(q.column(name, own) for own in q.own if same_category(own, p))
 
 
 CATEGORIES = {
-    "SAME_CATEGORY": lambda q, p: same_category(p, q.last),
-    "CATEGORY_VISITS": lambda q, p: sum(s.recent for s in in_category(q.steps, p)),
     "CATEGORY_PLACES": lambda q, p: sum(same_category(own, p) for own in q.own),
-    "CATEGORY_AT_HOUR": lambda q, p: sum(s.hour * s.day_weight for s in in_category(q.steps, p)),
-    "CATEGORY_WHEN_EXPECTED": lambda q, p: sum(
-        q.expected(s.clock) * s.like_gap * s.recent for s in in_category(q.steps, p)
-    ),
-    "CATEGORY_MOVES": lambda q, p: sum(
-        s.unbroken for s in in_category(q.moves, p) if same_category(s.origin, q.last)
-    ),
-    "CATEGORY_TODAY": lambda q, p: sum(s.today for s in in_category(q.steps, p)),
-    "CATEGORY_CROWD_MOVES": lambda q, p: sum(
-        m.unbroken for m in q.crowd_moves if same_category(m.end.place, p)
-    ),
+    "CATEGORY_AT_HOUR": in_category("AT_HOUR"),
+    "CATEGORY_MOVES": in_category("MOVES_FROM_CATEGORY"),
+    "CATEGORY_TODAY": in_category("VISITS_TODAY"),
 }
 
 
@@ -720,7 +684,7 @@ QUERY_TIME = {
     "GAP_HOURS": lambda q: 10 * hours(q.gap),
     "SILENCE_HOURS": lambda q: 10 * hours(q.silence),
     "HAS_LEFT": lambda q: q.has_left,
-    "LOG_QUIET_HOURS": lambda q: min(q.focus - q.log_end, WEEK) / HOUR,
+    "LOG_DAYS": lambda q: min((q.log_end - q.log[0].time) / DAY, 90) if q.log else 0,
     "WEEK_SINE": lambda q: exp(sin(angle(q.focus_clock, WEEK))),
     "WEEK_COSINE": lambda q: exp(cos(angle(q.focus_clock, WEEK))),
     "DAYS_AHEAD": lambda q: min((date(q.focus_clock) - date(q.last_clock)).days, 3),
@@ -738,7 +702,7 @@ def share(event, weight, prior):
 
     def definition(q):
         pairs = [(event(s), weight(q, s)) for s in q.moves]
-        return smoothed(pairs, q.fact(prior) if isinstance(prior, str) else prior) if q.history else 0
+        return smoothed(pairs, q.fact(prior) if isinstance(prior, str) else prior)
 
     return definition
 
@@ -759,7 +723,7 @@ def usual_km(q):
     """A geometric mean of the last 100 moves' lengths, each taken as at least 100 m or so."""
     moves = [(km(s.origin, s.place), s.like_gap) for s in q.moves[-100:]]
     pairs = [(log(sqrt(length**2 + 0.1**2)), weight) for length, weight in moves if length < inf]
-    return exp(smoothed(pairs, 0, 0.5)) if q.history else 0
+    return exp(smoothed(pairs, 0, 0.5))
 
 
 def wait_hours(q):
@@ -768,15 +732,28 @@ def wait_hours(q):
     return hours(exp(smoothed(pairs, log(q.silence + 6 * HOUR))))
 
 
+def activity(scale):
+    return lambda q: sum(fading(s.focus_age, scale) for s in q.steps)
+
+
+def outings(scale):
+    return lambda q: sum(s.pause * fading(s.focus_age, scale) for s in q.steps)
+
+
 QUERY_HABITS = {
     "LONGER_GAPS": lambda q: 10 * smoothed([(s.gap >= q.silence, s.recent) for s in q.moves], 0.5),
     "WAIT_HOURS": wait_hours,
     "PAUSING": lambda q: smoothed([(s.pause, s.recent) for s in q.moves], 0.5),
-    "ACTIVITY_DAYS": lambda q: sum(fading(q.focus - s.time, 2 * DAY) for s in q.steps),
-    "ACTIVITY_WEEKS": lambda q: sum(fading(q.focus - s.time, 20 * DAY) for s in q.steps),
+    "ACTIVITY_HOURS": activity(3 * HOUR),
+    "ACTIVITY_WEEKS": activity(20 * DAY),
+    "ACTIVITY_MONTHS": activity(100 * DAY),
+    "OUTINGS_DAYS": outings(4 * DAY),
+    "OUTINGS_WEEKS": outings(20 * DAY),
+    "OUTINGS_MONTHS": outings(100 * DAY),
+    "IDLE_DAYS": lambda q: days(q.steps[-1].focus_age) if q.steps else 0,
+    "DAYS_KNOWN": lambda q: days(q.steps[0].focus_age) if q.steps else 0,
     "PLACES": lambda q: len(q.own),
     "EXPLORING": share(exploring, lambda q, s: s.recent, 0.5),
-    "EXPLORING_NOW": share(exploring, lambda q, s: fading(s.back, 6), "EXPLORING"),
     "EXPLORING_FROM_HERE": share(exploring, lambda q, s: (s.origin == q.last) * s.recent, "EXPLORING"),
     "EXPLORING_AT_HOUR": share(exploring, lambda q, s: s.part_of_day * s.day_weight * s.recent, "EXPLORING"),
     "EXPLORING_AFTER_GAP": share(exploring, lambda q, s: s.like_gap * s.recent, "EXPLORING"),
@@ -792,7 +769,6 @@ QUERY_HABITS = {
 QUERY_LAST_PLACE = {
     "PREVIOUS_GAP_HOURS": lambda q: hours(q.moves[-1].gap) if q.moves else 0,
     "PREVIOUS_KM": lambda q: known_km(q.previous, q.last),
-    "LAST_VISITS": lambda q: len(q.visits(q.last)),
     "LAST_POPULARITY": lambda q: len(q.by_place.get(q.last, [])),
     "LAST_KM_FROM_USUAL": lambda q: known_km(q.last, q.usual),
     "LOCATED": lambda q: bool(q.last and q.last.position),

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import cache
+from itertools import pairwise
 from math import inf
 from random import Random
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import ranker_reference as reference
-from ranker_reference import DAY, HOUR, MINUTE, YEAR, Checkin, Place
+from ranker_reference import DAY, HOUR, MINUTE, WEEK, YEAR, Checkin, Place
 
 from nextplace.data.checkins import Checkins
 from nextplace.log import NO_TIME, Log
@@ -38,7 +39,7 @@ class Town:
         self.users = [f"u{number}" for number in range(users)]
         places = [self.new_place(f"p{number}") for number in range(places)]
         self.listed = places[-2:]
-        self.rows = self.wander(self.users, places[:-1], rows, START)
+        self.rows, self.outages = self.live(places[:-1], rows)
         self.places = list(dict.fromkeys([row.place for row in self.rows] + self.listed))
         self.friendships = [self.random.sample([*self.users, "absent"], 2) for _ in range(friends)]
 
@@ -55,6 +56,10 @@ class Town:
             None if random.random() < self.unlocated else position,
             None if random.random() < self.uncategorised else random.choice("abcd"),
         )
+
+    def live(self, places, count):
+        """The check-ins, and the outages among them."""
+        return self.wander(self.users, places, count, START), []
 
     def wander(self, users, places, count, time):
         """Some users and places are far busier than others, and people often follow each other in."""
@@ -87,7 +92,10 @@ class Town:
 
     def at_a_moment(self, row):
         """Asked about anybody, a while after some check-in, and sometimes about a time still further on."""
-        user, now = self.random.choice(self.rows).user, self.rows[row].time + self.random.randint(1, DAY)
+        return self.asked_at(self.rows[row].time + self.random.randint(1, DAY))
+
+    def asked_at(self, now):
+        user = self.random.choice(self.rows).user
         at = self.random.choice([None, None, now + 5 * HOUR])
         seen = [v for v in self.rows if v.time < now]
         asked = self.log.ask(self.log.users.find([user]), at or NO_TIME, now)
@@ -142,7 +150,38 @@ class Town:
         by_id = {place.id: place for place in self.places + [v.place for v in history]}
         friends = {other for pair in self.friendships if user in pair for other in pair} - {user}
         candidates = [by_id[self.ids()[code]] for code in codes if code != UNKNOWN]
-        return reference.Query(user, history, now, at, seen, self.places, self.listed, friends, candidates)
+        return reference.Query(
+            user, history, now, at, seen, self.places, self.listed, friends, candidates, self.outages
+        )
+
+
+class TownWithOutages(Town):
+    """Everybody comes out from Monday to Wednesday. One week goes unrecorded, and so does all after the end."""
+
+    def live(self, places, count):
+        random, weeks = self.random, [0, 1, 2, 4, 5]
+        times = [
+            (START + week * WEEK + random.randint(0, 3 * DAY), user) for week in weeks for user in self.users
+        ]
+        times += [(START + random.randint(0, 6 * WEEK), self.users[0]) for _ in range(count - len(times))]
+        times += [(START + day * DAY + hour * HOUR, self.users[1]) for day in range(42) for hour in (0, 12)]
+        rows = [
+            Checkin(user, random.choice(places), time, HOUR)
+            for time, user in sorted(times)
+            if (time - START) // WEEK in weeks
+        ]
+        [hole] = [(one.time, other.time) for one, other in pairwise(rows) if other.time - one.time > DAY]
+        return rows, [hole, (rows[-1].time, inf)]
+
+    def cases(self):
+        yield from super().cases()
+        (start, stop), (end, _) = self.outages
+        after = [v.time for v in self.rows].index(stop)
+        yield self.before(after, time_known=True)
+        yield self.before(after + 1, time_known=True)
+        for now in (start + HOUR, start + 5 * DAY, stop, stop + 1, stop + DAY, end + 5 * DAY, end + YEAR):
+            yield self.asked_at(now)
+            yield self.asked_at(now)
 
 
 def describe(places):
@@ -172,8 +211,8 @@ TOWNS = {
 def answers():
     """For every case: where it is, the reference's query and the ranker's evidence."""
     found = []
-    for name, settings in TOWNS.items():
-        town = Town(**settings)
+    towns = {name: Town(**settings) for name, settings in TOWNS.items()}
+    for name, town in (towns | {"outages": TownWithOutages(seed=5, users=19, places=12, rows=130)}).items():
         for number, (asked, plain) in enumerate(town.cases()):
             evidence = gather(town.log, asked)
             found.append((f"{name}, case {number}", town.plain_query(*plain, evidence.place[0]), evidence))
@@ -211,6 +250,16 @@ def test_a_candidates_column_is_as_defined(name):
 def test_a_querys_column_is_as_defined(name):
     assert_agree(
         [(where, evidence.query[0, Q[name]], query.fact(name)) for where, query, evidence in answers()]
+    )
+
+
+def test_the_pace_is_as_defined():
+    assert_agree(
+        [
+            (f"{where}, {ahead} hours on", evidence.pace[0, ahead], query.pace(ahead))
+            for where, query, evidence in answers()
+            for ahead in (0, 1, 23, 24, 59, 110, 167)
+        ]
     )
 
 
