@@ -156,7 +156,7 @@ class Town:
 
 
 class TownWithOutages(Town):
-    """Everybody comes out from Monday to Wednesday. One week goes unrecorded, and so does all after the end."""
+    """Everybody comes out from Monday to Wednesday. One week goes unrecorded, like all after the end."""
 
     def live(self, places, count):
         random, weeks = self.random, [0, 1, 2, 4, 5]

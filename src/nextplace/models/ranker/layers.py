@@ -37,7 +37,7 @@ def _log_sum_exp(scores: Floats) -> Floats:
 
 
 def _rectified(x: Floats, weight: Floats, shift: Floats) -> Floats:
-    """A layer over [queries, candidates, width]. Each query has its own shift, and may have its own weight."""
+    """A layer over [queries, candidates, width]. Each query has its own shift, and maybe its own weight."""
     out = x @ weight if weight.ndim == 3 else (_flat(x) @ weight).reshape(*x.shape[:2], -1)
     out += shift[:, None]
     return np.maximum(out, 0, out=out)
