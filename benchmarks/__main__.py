@@ -14,7 +14,7 @@ SUBCOMMANDS = {
     "geolife": ("ranker.geolife", "the ranker on GeoLife, beside the published figures"),
     "forecasts": ("forecasts.tables", "whether, when and how many, beside BG/NBD and LightGBM"),
     "small": ("ranker.accuracy", "the ranker on small logs"),
-    "untrained": ("ranker.accuracy", "the pretrained scorer in cities that it never saw"),
+    "versus-release": ("ranker.versus_release", "the ranker on every kind of log, beside another version"),
     "ablation": ("ranker.ablation", "what each group of the ranker's evidence is worth"),
     "pretrain": ("ranker.pretrain", "rebuild the pretrained scorer"),
     "scale": ("speed.scale", "time and memory of each command"),

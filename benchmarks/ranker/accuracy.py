@@ -1,7 +1,4 @@
-"""The ranker's accuracy, as Markdown tables.
-
-`untrained` takes `--set pretrained=FILE`, from `pretrain DATA --leave-out new-york houston -o FILE`.
-"""
+"""The ranker's accuracy, as Markdown tables."""
 
 import argparse
 from collections.abc import Iterator
@@ -102,22 +99,6 @@ def small(options, settings: dict) -> Iterator[dict]:
         yield row
 
 
-def untrained(options, settings: dict) -> Iterator[dict]:
-    for name in ("foursquare-nyc", "gowalla-houston"):
-        split = make_split(load(options.data, name), "chronological", {}, validation=options.validation)
-        models = [fitted("ranker", split, given) for given in (settings | {"epochs": 0}, settings, {})]
-        for task, known in TASKS.items():
-            as_is, trained, default = (means(answer(model, split, known).rank)["mrr"] for model in models)
-            row = {
-                "set": name,
-                "time": task,
-                "untrained": as_is,
-                "fitted from it": trained,
-                "default fit": default,
-            }
-            yield row | {"ratio": as_is / max(trained, default)}
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_argument(parser)
     parser.add_argument("--sets", nargs="+", default=SETS)
@@ -133,7 +114,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    tables = {table.__name__: table for table in (getnext, chronological, small, untrained)}
+    tables = {table.__name__: table for table in (getnext, chronological, small)}
     table = pd.DataFrame(tables[options.subcommand](options, dict(options.settings)))
     cells = table.map(lambda value: f"{value:.4f}" if isinstance(value, float) else str(value))
     print(as_markdown(cells.set_index(table.columns[0]), ""))

@@ -29,7 +29,7 @@ from nextplace.util.arrays import Arrays
 
 CITIES = {"new-york": (40.73, -73.99), "houston": (29.76, -95.37)}
 CITY_KM = 100
-STEP_BATCHES, SCALING_BATCHES, LEARNING_RATE = 8, 100, 0.004
+STEP_BATCHES, SCALING_BATCHES, LEARNING_RATE = 8, 100, 0.005
 CASES_A_PERSON = 3 * BATCH
 UNLOCATED = 0.3
 """The weight of a log with no positions, which teaches less."""
