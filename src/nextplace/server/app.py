@@ -4,17 +4,15 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
-from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import Body, Depends, FastAPI, Query, Request, Response
+from fastapi import Body, Depends, FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
-from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import ClientDisconnect
@@ -23,11 +21,11 @@ from nextplace import __version__
 from nextplace.errors import NextplaceError
 from nextplace.predictor.answers import records
 from nextplace.predictor.formats import feature
-from nextplace.predictor.options import PredictOptions
 from nextplace.predictor.store import StoreError, UnknownUserError
 from nextplace.readers import as_id
-from nextplace.server import schemas, views
+from nextplace.server import schemas
 from nextplace.server.guard import Guard
+from nextplace.server.map_routes import add_map
 from nextplace.server.metrics import Measuring, Metrics
 from nextplace.server.schemas import (
     Added,
@@ -38,6 +36,7 @@ from nextplace.server.schemas import (
     Place,
     PlaceFacts,
     PredictBody,
+    PredictionFeatures,
     PredictRequest,
     Problem,
     RemovalBody,
@@ -46,11 +45,10 @@ from nextplace.server.schemas import (
 from nextplace.server.service import Reply, Service
 from nextplace.util.arrays import Arrays
 
-_STATIC = Path(__file__).with_name("static")
 _HEALTH_WAIT_SECONDS = 0.5
 _SMALL_BODY_BYTES = 2048
 _SMALL_ANSWER_ROWS = 1000
-Degrees = Annotated[float, Query(allow_inf_nan=False)]
+_PROBLEM = {"content": {"application/json": {"schema": Problem.model_json_schema()}}}
 
 
 class OffloadingRoute(APIRoute):
@@ -97,7 +95,10 @@ def create_app(model: Path, token: str | None = None) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},  # its default is a third party's server
         # Guard checks the token. This only tells the OpenAPI page to ask for it.
         dependencies=[Depends(HTTPBearer(auto_error=False))] if token else [],
-        responses={"4XX": {"model": Problem, "description": "A refusal that names its cause"}},
+        responses={
+            "4XX": {"description": "A refusal that names its cause", **_PROBLEM},
+            "503": {"description": "The model's file cannot be read or written", **_PROBLEM},
+        },
         exception_handlers={RequestValidationError: _invalid, NextplaceError: _refused},
     )
     app.router.route_class = OffloadingRoute
@@ -105,12 +106,12 @@ def create_app(model: Path, token: str | None = None) -> FastAPI:
     app.add_middleware(Measuring, metrics=metrics)
     _add_questions(app, service)
     _add_api(app, service, metrics)
-    _add_map(app, service)
+    add_map(app, service)
     return app
 
 
 def _add_questions(app: FastAPI, service: Service) -> None:
-    @app.post("/predict", response_model=Answer | list[Answer])
+    @app.post("/predict", response_model=Answer | PredictionFeatures | list[Answer | PredictionFeatures])
     async def predict(body: Annotated[PredictBody, Body()]) -> Response:
         """The likeliest next places. An array of questions gets an array of answers."""
         _check_size([body] if isinstance(body, PredictRequest) else body)
@@ -138,7 +139,7 @@ def _add_questions(app: FastAPI, service: Service) -> None:
         """The people likeliest to visit a place, a category or an area within the horizon."""
         return _json(await _encoded(await service.audience(question)))
 
-    @app.post("/footfall", response_model=schemas.FootfallAnswer)
+    @app.post("/footfall", response_model=schemas.FootfallAnswer | schemas.FootfallFeatures)
     async def footfall(question: schemas.FootfallRequest) -> Response:
         """The visits expected at each place or category in each period, with an 80% interval."""
         return _json(await _encoded(await service.footfall(question), question.format == "geojson"))
@@ -147,18 +148,24 @@ def _add_questions(app: FastAPI, service: Service) -> None:
 def _add_api(app: FastAPI, service: Service, metrics: Metrics) -> None:
     @app.post("/checkins")
     async def add_checkins(rows: Annotated[NewCheckins, Body()]) -> Added:
-        """Store all of these check-ins or none. They are on disk before the reply, and resending is safe."""
+        """Store all of these check-ins or none. They are on disk before the reply, and resending is safe.
+
+        **The example is really stored.** To undo it, send the same body to `DELETE /checkins`.
+        """
         result = await service.add(rows)
         metrics.added.inc(result.added)
         return result
 
     @app.delete("/checkins")
     async def remove_checkins(
-        body: Annotated[RemovalBody | None, Body()] = None,
+        body: Annotated[RemovalBody | None, Body(examples=[[schemas.EXAMPLE_CHECKIN]])] = None,
         before: schemas.TimeOrNow | None = None,
         older_than: str | None = None,
     ) -> RemovedCounts:
-        """Remove these rows, or expire old ones, from memory and from every byte of the saved model."""
+        """Remove these rows, or expire old ones, from memory and from every byte of the saved model.
+
+        The example undoes that of `POST /checkins`.
+        """
         if (body is None) == (before is None and older_than is None):
             raise NextplaceError("Give an array of rows as the body, or one of before and older_than.")
         if isinstance(body, list):
@@ -185,37 +192,12 @@ def _add_api(app: FastAPI, service: Service, metrics: Metrics) -> None:
         except TimeoutError:
             return service.last_health
 
-    @app.get("/metrics", response_class=Response)
+    @app.get("/metrics", response_class=PlainTextResponse)
     async def prometheus_metrics() -> Response:
+        """Counters of requests and of live accuracy, in the text format of Prometheus."""
         for name, size in (await health()).model_dump(include={"checkins", "users", "places"}).items():
             metrics.size.labels(name).set(size)
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
-
-
-def _add_map(app: FastAPI, service: Service) -> None:
-    @app.get("/", include_in_schema=False)
-    async def page() -> Response:
-        return FileResponse(_STATIC / "index.html")
-
-    @app.get("/users", tags=["map"])
-    async def find_users(containing: str = "") -> list[dict[str, Any]]:
-        """The most active users whose ids contain a text."""
-        return await service.look(views.users, containing)
-
-    @app.get("/history", tags=["map"])
-    async def recent_history(
-        user: schemas.Id, at: schemas.TimeOrNow | None = None, as_of: schemas.TimeOrNow | None = None
-    ) -> dict[str, Any]:
-        """A user's latest check-ins, as a question with these times sees them."""
-        return await service.look(views.history, user, PredictOptions.parse(at, as_of=as_of))
-
-    @app.get("/places", tags=["map"])
-    async def places_in(south: Degrees, west: Degrees, north: Degrees, east: Degrees) -> list[list[float]]:
-        """The positions of the busiest places in a box."""
-        return await service.look(views.places, south, west, north, east)
-
-    app.mount("/static/leaflet", StaticFiles(directory=str(files("xstatic.pkg.leaflet") / "data")))
-    app.mount("/static", StaticFiles(directory=_STATIC))
 
 
 def _json(text: str) -> Response:

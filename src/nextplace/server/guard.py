@@ -80,7 +80,10 @@ class Guard:
         if self._token is None and not is_loopback(_name_of(host)):
             return 403, "Host: use localhost or 127.0.0.1. Serving under another name needs a token."
         if origin is not None and origin.partition("://")[2].lower() != host.lower():
-            return 403, "Origin: pages of other sites may not call this service."
+            return 403, (
+                "Origin: pages of other sites may not call this service. "
+                "A proxy must pass on the Host header, with its port."
+            )
         if not public and headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
             return 403, "Sec-Fetch-Site: pages of other sites may not call this service."
         if not public and not self._has_token(headers.get("authorization", "")):

@@ -1,7 +1,7 @@
 """The bodies of requests and replies, and their limits."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
 
@@ -19,6 +19,9 @@ MAX_PREDICTIONS = 100_000
 MAX_AUDIENCE = 10_000
 MAX_TEXT = 1000
 
+EXAMPLE_CHECKIN: dict[str, Any] = {"user": "alice", "place": "cafe", "time": "2024-05-03T18:30:00Z"}
+
+Row = TypeVar("Row")
 ONE, MANY = "(one)", "(many)"
 _BY_SHAPE = Discriminator(lambda value: MANY if isinstance(value, list) else ONE)
 
@@ -100,9 +103,7 @@ class Visit(Strict):
 
 
 class Checkin(Visit):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"user": "alice", "place": "cafe", "time": "2024-05-03T18:30:00Z"}]}
-    )
+    model_config = ConfigDict(json_schema_extra={"examples": [EXAMPLE_CHECKIN]})
     user: Id
 
 
@@ -133,6 +134,8 @@ RemovalBody = Annotated[Annotated[Expiry, Tag(ONE)] | Annotated[NewCheckins, Tag
 
 class PlaceFacts(Strict):
     """What is left out stays as it is."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"name": "Corner Cafe"}]})
 
     lat: Latitude | None = None
     lon: Longitude | None = None
@@ -308,6 +311,35 @@ class PeriodVisits(BaseModel):
 class FootfallAnswer(BaseModel):
     predictions: list[PeriodVisits]
     notices: list[str]
+
+
+class Point(BaseModel):
+    """Longitude, then latitude."""
+
+    type: Literal["Point"]
+    coordinates: tuple[float, float]
+
+
+class Feature(BaseModel, Generic[Row]):
+    """`properties` is a row less its `lat` and `lon`."""
+
+    type: Literal["Feature"]
+    geometry: Point | None
+    properties: Row
+
+
+class Features(BaseModel, Generic[Row]):
+    type: Literal["FeatureCollection"]
+    features: list[Feature[Row]]
+    notices: list[str]
+
+
+class PredictionFeatures(Features[Prediction]):
+    """The answer in the format `geojson`."""
+
+
+class FootfallFeatures(Features[PeriodVisits]):
+    """The answer in the format `geojson`."""
 
 
 class Added(BaseModel):
