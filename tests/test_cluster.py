@@ -1,16 +1,19 @@
 """Grids on Ray."""
 
+import inspect
 import os
 import socket
 import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pandas as pd
 import pytest
 
 from nextplace import NextplaceError
+from nextplace.cluster import internals
 from nextplace.cluster.connection import _knock
 from nextplace.util.writing import write_parts
 
@@ -45,3 +48,14 @@ def test_parts_appear_whole_or_not_at_all(tmp_path):
     assert not list(tmp_path.iterdir())
     with pytest.raises(NextplaceError, match="Give a new name"):
         write_parts([], tmp_path)
+
+
+def test_the_private_names_of_ray_are_still_there():
+    ray = pytest.importorskip("ray")
+    before = [resolve_name(name) for name in internals.REPLACED]
+    with internals.silenced():
+        assert [resolve_name(name) for name in internals.REPLACED] == list(internals.REPLACED.values())
+    assert [resolve_name(name) for name in internals.REPLACED] == before
+    assert callable(ray._raylet.Config.initialize)
+    assert callable(ray._raylet.AuthenticationTokenLoader.instance().reset_cache)
+    assert f'"{internals.FOLDER_OPTION}"' in inspect.getsource(ray.init)

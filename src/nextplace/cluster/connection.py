@@ -1,7 +1,4 @@
-"""Start or join a Ray cluster without a word to anyone else.
-
-Some of this needs Ray's private names, which is why the extra pins its version.
-"""
+"""Start or join a Ray cluster without a word to anyone else."""
 
 import logging
 import os
@@ -11,13 +8,11 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
-from unittest.mock import patch
 
 import psutil
 
+from nextplace.cluster import internals
 from nextplace.errors import NextplaceError, require
-from nextplace.util.progress import notice
-from nextplace.util.terminal import printable
 
 CONNECT_SECONDS = 5
 
@@ -38,7 +33,6 @@ def connected(address: str, threads: int) -> Iterator[Any]:
         else:
             _knock(address)
             options = {}
-        stack.enter_context(patch("ray._private.worker.print_to_stdstream", _relay))
         stack.callback(ray.shutdown)
         try:
             ray.init(
@@ -62,14 +56,9 @@ def quiet_ray() -> Iterator[Any]:
         # On every system, this makes Ray take loopback for its address, not the route to a public DNS server.
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     }
-    with patch.dict(os.environ, environment):
+    with _environment(environment):
         ray = require("ray", "ray")
-        with (
-            patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),  # in case it was imported earlier
-            # Even with the dashboard and usage statistics off, this process queries cloud metadata addresses.
-            patch("ray._private.node.Node.start_api_server"),
-            patch("ray._private.node.Node.start_monitor"),  # the autoscaler
-        ):
+        with internals.silenced():
             yield ray
 
 
@@ -77,27 +66,28 @@ def quiet_ray() -> Iterator[Any]:
 def private_cluster(ray: Any) -> Iterator[dict[str, Any]]:
     """Options for a cluster that other accounts on this machine cannot use, and that leaves no file."""
     with ExitStack() as stack:
-        stack.callback(_reload_token, ray)
+        stack.callback(internals.reload_token, ray)
         secret = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-        stack.enter_context(patch.dict(os.environ, secret))
-        _reload_token(ray)
+        stack.enter_context(_environment(secret))
+        internals.reload_token(ray)
         # Ray's sockets go in here, and their paths may be only about 100 bytes long.
         short = "/tmp" if os.name == "posix" else None
         folder = stack.enter_context(tempfile.TemporaryDirectory("", "nextplace-", short, True))
         # Finding a TPU would make Ray ask a metadata server about it.
-        yield {"include_dashboard": False, "resources": {"TPU": 0}, "_temp_dir": folder}
+        yield {"include_dashboard": False, "resources": {"TPU": 0}, internals.FOLDER_OPTION: folder}
 
 
-def _reload_token(ray: Any) -> None:
-    """The mode goes first, or a thread that is still closing would look for a token that is gone."""
-    ray._raylet.Config.initialize("")
-    ray._raylet.AuthenticationTokenLoader.instance().reset_cache()
-
-
-def _relay(message: dict[str, Any], ignore_prefix: bool) -> None:
-    """Ray would print its warnings, with pages of logs, among the results on standard output."""
-    for line in message["lines"]:
-        notice(printable(f"Ray: {line.partition('. ')[0]}."))
+@contextmanager
+def _environment(values: dict[str, str]) -> Iterator[None]:
+    """Afterwards it is as it was, without the variables that Ray has set meanwhile."""
+    before = dict(os.environ)
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def _knock(address: str) -> None:

@@ -2,8 +2,10 @@
 
 import traceback
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 from nextplace.errors import NextplaceError
@@ -11,6 +13,12 @@ from nextplace.errors import NextplaceError
 Shared = TypeVar("Shared")
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+class ClusterError(NextplaceError):
+    """A job was lost through no fault of its input."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +41,29 @@ def attempt(work: Callable[[Shared, Job], Result], shared: Shared, job: Job) -> 
         return Failure(error)
 
 
-def _in_turn(work: Callable[[Any, Any], Any], shared: Any, jobs: Sequence[Any]) -> Iterator[Any]:
-    return (attempt(work, shared, job) for job in jobs)
+def machine_memory() -> float:
+    """In bytes: the machine's, or its container's if that is less."""
+    import psutil
+
+    with suppress(OSError, ValueError):  # it says "max" where there is no limit
+        return min(psutil.virtual_memory().total, int(_CONTAINER_LIMIT.read_text()))
+    return psutil.virtual_memory().total
 
 
-runner: ContextVar[Callable[..., Iterator[Any]]] = ContextVar("runner", default=_in_turn)
+class Runner:
+    """Runs jobs one after another, in this process."""
+
+    def memory(self) -> float:
+        """The bytes that one job may use."""
+        return machine_memory()
+
+    def run(
+        self, work: Callable[[Any, Any], Any], shared: Any, jobs: Sequence[Any], in_order: bool
+    ) -> Iterator[tuple[int, Any]]:
+        return enumerate(attempt(work, shared, job) for job in jobs)
+
+
+runner: ContextVar[Runner] = ContextVar("runner", default=Runner())  # noqa: B039
 
 
 def map_jobs(
@@ -48,4 +74,17 @@ def map_jobs(
     Inside `nextplace.on_ray` the jobs run on a cluster, and one may run twice. So `work` must depend on its
     arguments alone, and they and its result must pickle. `shared` is sent to each worker once.
     """
-    return runner.get()(work, shared, jobs)
+    return (result for _, result in runner.get().run(work, shared, jobs, in_order=True))
+
+
+def as_finished(
+    work: Callable[[Shared, Job], Result], shared: Shared, jobs: Sequence[Job]
+) -> Iterator[tuple[int, Result | Failure]]:
+    """The same, but each result comes as soon as it is ready, with its job's position."""
+    return runner.get().run(work, shared, jobs, in_order=False)
+
+
+def succeeded(result: Result | Failure) -> Result:
+    if isinstance(result, Failure):
+        raise result.error
+    return result

@@ -21,7 +21,7 @@ from nextplace.experiments.papers.published import counterpart
 from nextplace.experiments.papers.request import Request
 from nextplace.experiments.papers.result import Reproduction
 from nextplace.readers import read
-from nextplace.util.jobs import Failure, map_jobs
+from nextplace.util.jobs import Failure, as_finished
 from nextplace.util.progress import notice, progress
 from nextplace.util.terminal import printable
 
@@ -147,19 +147,19 @@ def _run(result: Reproduction, data: DataSet, checkins: Checkins, split: Split, 
 
 def _fill(cache: fits.FitCache, name: str, split: Split, jobs: Mapping[str, Job]) -> list[str]:
     """Run these fits, keeping each as it ends. Returns what went wrong."""
-    failures = []
-    results = map_jobs(fits.run, split, [fit for _, fit in jobs.values()])
+    failures, keys = {}, list(jobs)
     with progress(name, len(jobs)) as advance:
-        for (key, (row, fit)), answers in zip(jobs.items(), results, strict=True):
+        for at, answers in as_finished(fits.run, split, [fit for _, fit in jobs.values()]):
+            row, fit = jobs[keys[at]]
             what = f"{name}, {row.label}{_at(row.swept)}"
             if isinstance(answers, Failure):
-                failures.append(f"{what} failed with seed {fit.seed}. {answers}")
-                notice(printable(failures[-1]))
+                failures[at] = f"{what} failed with seed {fit.seed}. {answers}"
+                notice(printable(failures[at]))
             else:
-                cache.put(key, answers)
+                cache.put(keys[at], answers)
                 notice(f"{what}, seed {fit.seed}: fitted in {answers.fit_seconds:.0f} s.")
             advance(1)
-    return failures
+    return [failures[at] for at in sorted(failures)]
 
 
 def _at(swept: Swept | None) -> str:
