@@ -1,6 +1,6 @@
 """Files and tables -> Checkins, in one pass: formats/ -> columns/ -> times/ -> gps/."""
 
-from nextplace.readers.api import inspect, read, read_later
+from nextplace.readers.api import inspect, parse_later, read, read_later
 from nextplace.readers.formats.delimited import unguarded
 from nextplace.readers.inspection import Inspection
 from nextplace.readers.place_ids import read_place_ids
@@ -12,6 +12,7 @@ __all__ = [
     "Inspection",
     "as_id",
     "inspect",
+    "parse_later",
     "parse_time",
     "parse_times",
     "read",

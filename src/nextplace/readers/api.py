@@ -9,6 +9,7 @@ from nextplace.data.checkins import Checkins
 from nextplace.data.pending import Pending
 from nextplace.errors import NextplaceError
 from nextplace.readers import pipeline
+from nextplace.readers.audit import Audit
 from nextplace.readers.formats.memory import from_memory
 from nextplace.readers.gps.repeats import suggestion
 from nextplace.readers.inspection import Inspection
@@ -90,17 +91,41 @@ def read_later(
     Returns:
         `Checkins`, which may have no rows. Their `pending` has the new state of the users in `source`.
     """
+    source, options = _following(source, remembered or {}, one_person, given)
+    return _read(source, friends, places, options, log, pending)
+
+
+def parse_later(
+    source: Any,
+    remembered: Mapping[str, Any],
+    one_person: bool = False,
+    friends: Any = None,
+    places: Any = None,
+    **given: Any,
+) -> pipeline.Parsed:
+    """The part of `read_later` that needs no log. That takes the result, or some of its rows, as a source."""
+    source, options = _following(source, remembered, one_person, given)
+    if isinstance(source, Checkins):
+        return pipeline.unparsed(_read(source, friends, places, options))
+    parsed = pipeline.parse(source, friends, places, options, later=True)
+    _warn(parsed.audit, options)
+    return parsed
+
+
+def _following(
+    source: Any, remembered: Mapping[str, Any], one_person: bool, given: Mapping[str, Any]
+) -> tuple[Any, ReadOptions]:
     options = ReadOptions(
         one_person=one_person, **{name: each for name, each in given.items() if each is not None}
     )
     if options.strict and isinstance(source, list):  # it may come from the network, so text is never a path
         source = from_memory(source, "the check-ins")
-    if one_person and isinstance(source, list | tuple) and source and not any(map(_may_have_times, source)):
+    if one_person and type(source) in (list, tuple) and source and not any(map(_may_have_times, source)):
         raise NextplaceError(
             "A history needs the time of each visit, and these are neither files nor rows. "
             'Give rows like {"place": "p1", "time": "2024-05-03 18:30"}.'
         )
-    return _read(source, friends, places, options.following(remembered or {}), log, pending)
+    return source, options.following(remembered)
 
 
 def inspect(
@@ -171,7 +196,11 @@ def _read(
             )
         return source
     checkins, audit = pipeline.run(source, friends, places, options, log, pending)
+    _warn(audit, options)
+    return checkins
+
+
+def _warn(audit: Audit, options: ReadOptions) -> None:
     if not options.strict:
         for message in audit.warnings():
             notice("%s", message)
-    return checkins

@@ -65,6 +65,7 @@ class TableAudit:
 
     def __post_init__(self) -> None:
         self.text_ids: set[str] = set()  # of "user" and "place": those that came in no integer column
+        self.unfinished = False  # more pieces of it may follow
         self._faults: list[_Fault] = []
 
     def drop(self, reason: str, rows: Ints) -> None:
@@ -82,7 +83,7 @@ class TableAudit:
 
     def check_limit(self, strict: bool) -> None:
         """Stop if so many rows are faulty that the table seems to be misunderstood."""
-        if not self._faults:
+        if not self._faults or self.unfinished:
             return
         if strict:
             raise self.error(_first(self._faults).cause, _first(self._faults).row)
@@ -123,6 +124,11 @@ class Audit:
     passed_over: dict[str, str] = field(default_factory=dict)  # file -> why
     positions: str | None = None  # "track" or "visits", once they have been judged
     text_ids: set[str] = field(default_factory=set)  # as a table's, for ids that no table gave
+
+    def blank(self) -> "Audit":
+        """One of the same tables, in which nothing has been counted or noted."""
+        tables = [TableAudit(each.source, each.format, each.layout) for each in self.visits]
+        return Audit(tables, positions=self.positions, text_ids={"user", "place"} - self.integer_ids())
 
     def count(self, rows: Rows, reason: str, which: Bools) -> None:
         """Record these rows as dropped, each with its own table."""

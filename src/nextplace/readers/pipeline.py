@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ from nextplace.readers.gps.overlap import without_overlap
 from nextplace.readers.gps.repeats import merge_polls
 from nextplace.readers.layouts import LIBCITY_FOURSQUARE
 from nextplace.readers.options import ReadOptions
-from nextplace.readers.rows import Rows, concatenated
+from nextplace.readers.rows import VISIT, Rows, concatenated, place_facts, taken
 from nextplace.readers.times.localise import localise
 from nextplace.readers.times.timestamps import read_times
 from nextplace.readers.times.zones import zone_named
@@ -39,6 +39,15 @@ if TYPE_CHECKING:
 _MANY_ROWS = 1_000_000
 
 
+class Parsed(NamedTuple):
+    """Typed rows, with their times as written. Nothing so far depends on a log."""
+
+    rows: Rows
+    pairs: Rows | None
+    listed: Rows | None
+    audit: Audit
+
+
 def run(
     source: Any,
     friends: Any,
@@ -48,6 +57,12 @@ def run(
     pending: Pending | None = None,
 ) -> tuple[Checkins, Audit]:
     """With a `log`, the rows are later ones, and share its places and time zones."""
+    return finish(parse(source, friends, places, options, log is not None), options, log, pending)
+
+
+def parse(source: Any, friends: Any, places: Any, options: ReadOptions, later: bool) -> Parsed:
+    if isinstance(source, Parsed):
+        return source
     if source is None:
         raise NextplaceError("There is nothing to read. Give a path, a list of dicts or a table.")
     if options.timezone is not None:
@@ -63,11 +78,18 @@ def run(
     pairs = read_list(friend_rows, kinds["friends"] + friend_tables, options, audit)
     listed = read_list(place_rows, place_tables, options, audit)
     venues = read_list(place_rows, kinds["places"], replace(options, place_columns={}), audit)
-    rows = _typed(kinds["visits"], options, audit, later=log is not None)
-    rows = rows if venues is None else with_facts(rows, venues)
+    rows = _typed(kinds["visits"], options, audit, later)
+    return Parsed(rows if venues is None else with_facts(rows, venues), pairs, listed, audit)
+
+
+def finish(
+    parsed: Parsed, options: ReadOptions, log: "Log | None" = None, pending: Pending | None = None
+) -> tuple[Checkins, Audit]:
+    rows, pairs, listed, audit = parsed
+    del parsed  # so that each column is let go once it is replaced
     all_named = not is_empty(rows["place"]).any()
     if all_named:  # number the places once, for every step that follows
-        rows["place"] = pa.DictionaryArray.from_arrays(*numbered(rows["place"]))
+        rows = rows | {"place": pa.DictionaryArray.from_arrays(*numbered(rows["place"]))}
         _release_memory(len(rows["time"]))
 
     # Instants and local offsets
@@ -85,13 +107,31 @@ def run(
     return replace(checkins, raw=raw), audit
 
 
+def unparsed(checkins: Checkins) -> Parsed:
+    """Check-ins as the rows that they could have been read from. A model's places are no new list."""
+    places, size, users = checkins.places, len(checkins), pa.array(checkins.users, pa.string())
+    facts = place_facts(places)
+    rows = taken(facts, checkins.place_code) | {
+        "user": users.take(checkins.user_code),
+        "time": checkins.time,
+        "zoned": np.ones(size, bool),
+        "utc_offset_minutes": checkins.offset.astype(np.float32),
+        "duration": checkins.duration,
+        "kind": np.full(size, VISIT, np.int8),
+        "table": np.zeros(size, np.int32),
+        "row": np.arange(1, size + 1),
+    }
+    del rows["closed"]
+    pairs = {"user": users.take(checkins.friends[:, 0]), "friend": users.take(checkins.friends[:, 1])}
+    audit = Audit([TableAudit("the check-ins", "")], text_ids={"user", "place"} - checkins.integer_ids)
+    return Parsed(rows, pairs, None if checkins.from_model else taken(facts, places.listed), audit)
+
+
 def _raw(rows: Rows, pairs: Rows | None, listed: Rows | None, options: ReadOptions, audit: Audit) -> RawRows:
     user, users = coded(rows["user"])
     last = np.full(len(users), ALWAYS)
     np.maximum.at(last, user, rows["time"])
-    # What is counted at a second reading is never shown, and the first one's notes may quote cells.
-    tables = [TableAudit(each.source, each.format, each.layout) for each in audit.visits]
-    silent = Audit(tables, positions=audit.positions)
+    silent = audit.blank()  # what a second reading counts is never shown, and notes may quote cells
     return RawRows(
         users, last, int(rows["time"].min()), partial(_visits, rows, pairs, listed, options, silent)
     )
@@ -128,11 +168,18 @@ def _visits(
 def _opened(
     source: Any, friends: Any, places: Any, options: ReadOptions, audit: Audit
 ) -> list[list[RawTable]]:
+    sources = expecting(source, friends, places, options)
+    return [tables_in(each, expected, audit.passed_over) for each, expected in sources]
+
+
+def expecting(source: Any, friends: Any, places: Any, options: ReadOptions) -> list[tuple[Any, Expected]]:
+    """The check-ins, the friendships and the place list, each with what the options say of it."""
+
     def names(*columns: Mapping[str, str]) -> list[str]:
         return [str(name) for each in columns for name in each.values() if name != ""]
 
     place_names = names(options.place_columns, options.inherited_for_places)
-    sources = [
+    return [
         (
             with_companions(source, friends is None),
             Expected("the check-ins", options.encoding, names(options.columns, options.inherited)),
@@ -140,7 +187,6 @@ def _opened(
         (friends, Expected("the friendships", options.encoding)),
         (places, Expected("the place list", options.encoding, place_names, place_list=True)),
     ]
-    return [tables_in(each, expected, audit.passed_over) for each, expected in sources]
 
 
 def _typed(tables: list[RawTable], options: ReadOptions, audit: Audit, later: bool) -> Rows:

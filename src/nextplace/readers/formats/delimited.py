@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
@@ -25,6 +26,12 @@ _OPEN_QUOTE = 'a quotation mark opens a field and is not closed. Close it, or wr
 
 
 def read_delimited(data: bytes, source: str, expected: Expected) -> RawTable:
+    return next(delimited_pieces(iter([data]), source, expected))
+
+
+def delimited_pieces(texts: Iterator[bytes], source: str, expected: Expected) -> Iterator[RawTable]:
+    """A table for each run of whole rows of one file. They share its header and its audit."""
+    data = next(texts)
     head = data[:_HEAD_BYTES].splitlines(keepends=True)
     found = {separator: _header(head, separator, expected) for separator in _SEPARATORS}
     if any(len(found[separator][0].names) > 1 for separator in found if separator != " "):
@@ -35,15 +42,23 @@ def read_delimited(data: bytes, source: str, expected: Expected) -> RawTable:
     if not header.names:
         raise NotATableError(source, "it is empty")
     check_width(len(header.names), audit)
+    start = sum(map(len, head[:lines]))
+    may_quote = header.layout is layouts.TABLE or b"".join(head[lines : lines + 1]).startswith(b'"')
+    spaced = separator == "," and b', "' in b"".join(head) and b", " in head[max(lines - 1, 0)]
+    while data:
+        below = header._replace(start=header.start + audit.rows)
+        yield _table(data, start, below, separator, may_quote and b'"' in data, spaced, audit)
+        data, start = next(texts, b""), 0
+
+
+def _table(
+    data: bytes, start: int, header: Header, separator: str, quoted: bool, spaced: bool, audit: TableAudit
+) -> RawTable:
     if len(header.names) * max(data.count(b"\n"), data.count(b"\r")) > 2 * len(data) + _FREE_CELLS:
         raise audit.error("most of its lines are blank or cut short. Remove them.")
-    start = sum(map(len, head[:lines]))
     body = memoryview(data)[start:]
-    quoted = b'"' in data and not (header.layout is not layouts.TABLE and not head[lines].startswith(b'"'))
-    if quoted and separator == "," and b', "' in b"".join(head) and b", " in head[max(lines - 1, 0)]:
-        body = memoryview(
-            re.sub(rb'("[^"]*")|(?<=,) +(?=")', rb"\1", data[start:])
-        )  # Arrow cannot skip the spaces
+    if quoted and spaced:  # Arrow cannot skip the spaces
+        body = memoryview(re.sub(rb'("[^"]*")|(?<=,) +(?=")', rb"\1", data[start:]))
 
     cells, rows = parse_rows(body, header, separator, quoted, audit)
     if quoted and len(rows) and _ends_in_open_quote(data, separator):

@@ -74,11 +74,15 @@ class Folder:
     def head(self, member: str) -> bytes:
         """How a member begins, once unpacked."""
         with refusing_damage(self.name_of(member)), self.stream(member) as stream:
-            head: bytes = stream.read(_HEAD_BYTES)
-            if opener := _opener(head):
-                stream.seek(0)
-                head = opener(stream).read(_HEAD_BYTES)
+            head: bytes = decompressed(stream).read(_HEAD_BYTES)
             return head
+
+
+def decompressed(stream: Any) -> Any:
+    """A stream that can seek, or if it is compressed one of what it holds."""
+    opener = _opener(stream.read(max(map(len, _PACKINGS))))
+    stream.seek(0)
+    return opener(stream) if opener else stream
 
 
 def opened(source: Any) -> InputFile | Folder:

@@ -25,7 +25,7 @@ def localise(rows: Rows, listed: Rows | None, log: "Log | None", timezone: str |
     open_rows = np.isnan(offset)
     sources = {"the file's own offsets": int((~open_rows).sum())}
     if open_rows.any():
-        lat, lon = _positions(rows, listed, log)
+        lat, lon = positions_of(rows, listed, log)
         located = ~np.isnan(lat)
         zone = np.full(len(lat), UNKNOWN, np.int32)
         zone[located], zones = zones_at(lat[located], lon[located])
@@ -58,7 +58,7 @@ def _by_fraction(rows: Rows, fraction: Floats) -> Rows:
     return taken(rows, which)
 
 
-def _positions(rows: Rows, listed: Rows | None, log: "Log | None") -> tuple[Floats, Floats]:
+def positions_of(rows: Rows, listed: Rows | None, log: "Log | None") -> tuple[Floats, Floats]:
     """Each row's own position, or else its place's."""
     lat, lon = rows["lat"], rows["lon"]
     missing = np.isnan(lat)
