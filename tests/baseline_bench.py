@@ -30,6 +30,7 @@ class Bench:
         self.trainset = Trainset.of(training, self.vocabulary)
         self.network = model.network_type(model.settings, self.vocabulary)
         self.network.prepare(self.trainset)
+        self.network.initialise(self.trainset)
         self.network.eval().requires_grad_(False)
         self.everywhere = torch.arange(1, self.vocabulary.rows("place"))[None]
 

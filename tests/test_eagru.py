@@ -46,6 +46,8 @@ def step(net, h, place, time, previous):
     ]
     contexts = [c for c, gate in zip(contexts, GATES, strict=True) if getattr(net.settings, gate)]
     admitted = torch.zeros(10)
+    if not net.settings.gated:
+        admitted, contexts = sum(contexts), []
     for gate, c in zip(cell.gates, [sum(contexts)] if net.settings.merged_context else contexts, strict=True):
         admitted += (
             torch.sigmoid(gate.state.weight @ h + gate.context.weight @ c + gate.state.bias) * c
@@ -77,7 +79,13 @@ def scores(model):
 
 @pytest.mark.parametrize(
     "variant",
-    [{}, {"merged_context": True}, *({gate: False} for gate in GATES), dict.fromkeys(GATES, False)],
+    [
+        {},
+        {"merged_context": True},
+        {"gated": False},
+        *({gate: False} for gate in GATES),
+        dict.fromkeys(GATES, False),
+    ],
     ids=str,
 )
 def test_the_network_is_the_papers_equations(variant):

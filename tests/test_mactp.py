@@ -15,12 +15,20 @@ from nextplace.log import Log
 from nextplace.models import create
 from nextplace.models.contract import Training
 from nextplace.models.mactp.node2vec import node2vec, random_walks
+from nextplace.models.mactp.reasons import friends_reason
 from nextplace.models.metrics import hits, ranks_of
 from nextplace.models.neural import Vocabulary
 
 LOG = Log(nextplace.read(wandering(), friends=friends()))
 ROWS = np.array([60, 150, 151, 220, 280, 299])
-PLAIN = {"pointer": False, "tie_output": False, "history": 500, "epochs": 1, "walks": 1}
+PLAIN = {
+    "pointer": False,
+    "tie_output": False,
+    "history": 500,
+    "epochs": 1,
+    "walks": 1,
+    "popularity_prior": False,
+}
 
 
 @cache
@@ -71,7 +79,9 @@ def literal_scores(net, row):
     user, numbers = LOG.user[row], net.vocabulary.user_numbers
     v_u, social = net.users.weight[int(numbers(user))], net.social.weight
     friend_vectors = [social[number] for number in numbers(LOG.friends[user]) if number]
-    v_f = social[int(numbers(user))] + attention(net.user_to_social(v_u), friend_vectors)  # 2-4
+    v_f = social[int(numbers(user))] + attention(
+        net.settings.friend_sharpness * net.user_to_social(v_u), friend_vectors
+    )  # 2-4
     states = list(net.gru(torch.stack([p for each in history for p in each]))[0]) if history else []  # 5
     p_u = attention(net.user_to_gru(v_u), states)  # 6, 7
     h_c = net.lstm(torch.stack(current))[0][-1]  # 18
@@ -149,11 +159,61 @@ def test_reasons_name_trips_and_friends():
     checkins = nextplace.read(wandering(places=60), friends=friends())
     predictor = nextplace.fit(checkins, "mactp", settings=QUICK["mactp"])
     reasons = predictor.predict(user="u1", k=20, explain=True).reason
-    assert reasons.str.contains(r"friends attended to: u[02] \(\d+%\), u[02]").all()
+    assert not reasons.str.contains("friends").any()
+    predictor.model.network.log_friend_sharpness += 15
+    assert (
+        predictor.predict(user="u1", explain=True).reason.str.contains(r"attended to: u[02] \(100%\)$").all()
+    )
     assert reasons.str.contains(r"came here on the trip of 2024-03-\d\d \(\d+% of attention\)").any()
     new = predictor.predict(user="u1", new_only=True, explain=True).reason
     assert len(new) and new.str.startswith("expected after ").all()
     assert set(predictor.predict(user="nobody", explain=True).reason) == {"popular with everyone"}
+
+
+@pytest.mark.parametrize(
+    ("weights", "named"),
+    [
+        ([1.0], ""),
+        ([0.6, 0.4], ""),
+        ([0.1, 0.9], "b (90%)"),
+        ([0.04, *[0.01] * 96], ""),
+        ([0.3, 0.5, *[0.02] * 10], "b (50%), a (30%)"),
+    ],
+)
+def test_only_a_friend_who_stands_out_is_named(weights, named):
+    codes, ids = np.append(np.arange(len(weights)), [-1] * 9), np.array(["a", "b", *["other"] * 99])
+    assert friends_reason(codes, [*weights, *[0] * 9], ids).partition(": ")[2] == named
+
+
+def test_the_pointer_names_what_followed_the_last_place_before():
+    """Each user repeats a round of the same places, in an order of their own that no weight has seen."""
+    random = np.random.default_rng(0)
+    place = np.concatenate([np.tile(random.permutation(8), 3) for _ in range(30)])
+    log = Log(nextplace.read(frame(np.arange(720) // 24, place, np.arange(720))))
+    model = create("mactp", QUICK["mactp"] | {"history": 24, "walks": 0})
+    model.fit(Training.on(Log(log.checkins().select(np.arange(480)))))
+    cases = np.flatnonzero((np.arange(720) >= 480) & (np.arange(720) % 24 > 8))
+    assert (model.rank(log, log.ask_before(cases, False), 1).place[:, 0] == log.place[cases]).mean() > 0.8
+
+
+def test_node2vec_is_the_start_and_a_table_can_be_spared_decay():
+    def lengths(**settings):
+        model = create("mactp", QUICK["mactp"] | {"epochs": 1, "final_training": "none"} | settings)
+        model.fit(Training.on(LOG))
+        return [
+            table.weight[1:].detach().norm(dim=1) for table in (model.network.social, model.network.places)
+        ]
+
+    social, _ = lengths(learning_rate=1e-9)
+    torch.testing.assert_close(social, torch.ones(8))
+    for exempt, spared in {"none": [False, False], "social": [True, False], "all": [True, True]}.items():
+        assert [each.median() > 0.9 for each in lengths(weight_decay=50, decay_exempt=exempt)] == spared
+
+
+def test_without_the_pointer_other_defaults_hold():
+    own = create("mactp", {"pointer": "false", "epochs": 2}).settings
+    assert own.epochs == 2 and own.weight_decay == own.WITHOUT_POINTER["weight_decay"]
+    assert create("mactp", {"preset": "paper"}).settings.weight_decay == own.PAPER["weight_decay"]
 
 
 @pytest.mark.parametrize(("p", "q"), [(1, 1), (4, 0.5)])

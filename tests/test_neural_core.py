@@ -1,6 +1,7 @@
 """The batcher, trainer and base model that the neural models share."""
 
 import json
+import os
 import shutil
 from dataclasses import replace
 from functools import cache
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from logs import frame, friends, wandering
+from logs import frame, friends, rounds, wandering
 from quick_settings import QUICK
 
 import nextplace
@@ -21,6 +22,7 @@ from nextplace.log import NO_TIME, Log
 from nextplace.models import create
 from nextplace.models.contract import EVERYWHERE, Training
 from nextplace.models.neural import Clock, Trainset, Vocabulary, hardware, trainer
+from nextplace.models.neural.batches import Batcher
 from nextplace.models.neural.negatives import NegativeSampler
 from nextplace.models.neural.padding import pad_runs
 from nextplace.models.neural.ranking import RankingBuilder
@@ -81,8 +83,7 @@ def test_padding_and_company_change_nothing(name):
 
 
 def test_without_a_target_time_the_gap_is_the_users_median():
-    training = Training.on(LOG)
-    times = LOG.time[training.train_rows][LOG.user[training.train_rows] == 1]
+    times = LOG.time[LOG.user == 1]
     (batch,) = fitted().batcher(LOG, LOG.ask(np.array([1]), np.array([NO_TIME]))).in_order(1)
     assert float(batch.target_gap_hours) == pytest.approx(np.median(np.diff(times)) / 3600, abs=1e-3)
 
@@ -156,7 +157,7 @@ def test_early_stopping_keeps_the_best_epoch(monkeypatch):
         return next(course)
 
     monkeypatch.setattr(Validation, "mrr", mrr)
-    model = fit(epochs=9, patience=2)
+    model = fit(epochs=9, patience=2, final_training="none")
     assert (model.record.epochs, model.record.best_epoch) == (4, 2)
     assert torch.equal(model.network.places.weight, weights[1])
 
@@ -165,16 +166,16 @@ def test_a_time_cap_shortens_the_whole_schedule(monkeypatch):
     ticks, rates, rate = count(), [], trainer.Trainer._rate
     monkeypatch.setattr(trainer, "monotonic", lambda: next(ticks))
     monkeypatch.setattr(trainer.Trainer, "_rate", lambda *args: rates.append(rate(*args)) or rates[-1])
-    model = fit(epochs=1000, patience=1000, max_seconds=60)
+    model = fit(epochs=1000, patience=0, max_seconds=60, final_training="none")
     assert model.record.epochs < 15
     assert max(rates) > 0.009 and rates[-1] < 0.002
 
 
-def interrupt(monkeypatch, training, **settings):
-    epoch = trainer.Trainer._epoch
+def interrupt(monkeypatch, training, after=1, **settings):
+    epoch, epochs = trainer.Trainer._epoch, count()
 
     def interrupted(self, advance):
-        if self.record.epochs == 1:
+        if next(epochs) == after:
             raise KeyboardInterrupt
         epoch(self, advance)
 
@@ -193,6 +194,47 @@ def test_an_interrupted_fit_resumes_only_the_same_job(earlier, message, tmp_path
     assert_same_weights(fit(training=training), fitted())
     assert message in caplog.text
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("final", "after", "message"),
+    [
+        ("continue", 3, "epoch 3."),
+        ("restart", 3, "epoch 3."),
+        ("restart", 4, "epoch 1 of the final training"),
+    ],
+)
+def test_the_final_training_resumes_too(final, after, message, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(Validation, "mrr", lambda validation: 0.5)  # so that the last epoch is the best
+    training, settings = (
+        Training.on(LOG, checkpoint=tmp_path / "progress"),
+        {"final_training": final, "epochs": 3},
+    )
+    interrupt(monkeypatch, training, after, **settings)
+    assert_same_weights(fit(training=training, **settings), fitted(**settings))
+    assert message in caplog.text and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("final", ["continue", "restart"])
+def test_the_validation_rows_teach_the_weights_and_not_the_scores_taken_on_them(final):
+    """Only in the last tenth does anyone go to p50, and u99 comes for the first time."""
+    late = frame([0, 1, 2, 3, 99] * 16, [*[50] * 79, 0], 400 + np.arange(80))
+    log = Log(nextplace.read(pd.concat([rounds(), late])))
+    without, model = (fit("rnn-short", Training.on(log), final_training=each) for each in ("none", final))
+    assert model.record.best_mrr == without.record.best_mrr and model.temperatures == without.temperatures
+    assert [each.network.vocabulary.rows("user") for each in (without, model)] == [13, 14]
+    guesses = [each.rank(log, log.ask(log.user[-2:-1]), 1).place[0, 0] for each in (without, model)]
+    assert [log.places.ids[guess] == "p50" for guess in guesses] == [False, True]
+
+
+def test_the_paper_preset_clips_nothing_runs_every_epoch_and_keeps_its_batch(monkeypatch):
+    course, sizes, shuffled = iter(np.linspace(1, 0, 6)), [], Batcher.shuffled
+    monkeypatch.setattr(Validation, "mrr", lambda validation: next(course))
+    monkeypatch.setattr(torch.nn.utils, "get_total_norm", lambda *_, **__: 1e6)
+    monkeypatch.delattr(torch.nn.utils, "clip_grads_with_norm_")
+    monkeypatch.setattr(Batcher, "shuffled", lambda *given: sizes.append(given[1]) or shuffled(*given))
+    assert fit("eagru", preset="paper", epochs=6).record.best_epoch == 1
+    assert sizes == [256] * (6 + 1)
 
 
 def test_a_checkpoint_never_replaces_another_file(tmp_path):
@@ -219,7 +261,8 @@ def test_weights_keep_the_names_that_format_1_saved_them_under(name):
     model = create(name, {})
     model.network = model.network_type(model.settings, Vocabulary.of(Training.on(LOG)))
     model.temperatures, model.coverage = [1.0, 1.0], 1.0
-    assert sorted(model.arrays().keys() - {"vocabulary.category_key"}) == SAVED_ARRAYS[name]
+    added = ("vocabulary.category_key", *(f"network.{each}" for each in model.network.added_weights))
+    assert sorted(key for key in model.arrays() if not key.startswith(added)) == SAVED_ARRAYS[name]
 
 
 @pytest.mark.parametrize("source", ["fit", "format 1"])
@@ -285,6 +328,41 @@ def test_jobs_that_cannot_run_are_refused_with_the_cure(monkeypatch):
     monkeypatch.setattr(hardware, "free_bytes", lambda device: 4e9)
     with pytest.raises(NextplaceError, match=r"needs about \d+\.\d GB.*Lower the widths"):
         fit(lstm_width=8192)
+
+
+def test_on_cuda_pytorchs_own_cache_counts_as_free(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (100, 1000))
+    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda device: 700)
+    monkeypatch.setattr(torch.cuda, "memory_allocated", lambda device: 50)
+    assert hardware.free_bytes(torch.device("cuda")) == 750
+
+
+def test_on_cuda_a_fit_and_its_answers_take_deterministic_algorithms_and_then_stop(monkeypatch):
+    """The CPU does the work, under the switches that CUDA would get."""
+    seen, encode, repeatable = set(), fitted().network_type.encode, hardware.repeatable
+
+    def watched(*given):
+        fused = torch.backends.cuda.mem_efficient_sdp_enabled()
+        seen.add((torch.are_deterministic_algorithms_enabled(), fused, os.getenv("CUBLAS_WORKSPACE_CONFIG")))
+        return encode(*given)
+
+    monkeypatch.setattr(fitted().network_type, "encode", watched)
+    monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if not k.startswith("CUBLAS")})
+    for module in ("fitting", "model"):
+        monkeypatch.setattr(
+            f"nextplace.models.neural.{module}.repeatable", lambda _: repeatable(torch.device("cuda"))
+        )
+    fit(epochs=1).rank(LOG, EVERY_QUERY, 3)
+    assert seen == {(True, False, ":16:8")}
+    assert (
+        not torch.are_deterministic_algorithms_enabled() and torch.backends.cuda.mem_efficient_sdp_enabled()
+    )
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+@pytest.mark.parametrize("name", SAVED_ARRAYS)
+def test_on_cuda_the_same_seed_gives_the_same_weights(name):
+    assert_same_weights(*(fit(name, Training.on(LOG, device="cuda")) for _ in range(2)))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")

@@ -187,7 +187,7 @@ def test_a_forget_during_a_neural_fit_stops_its_checkpoints(tmp_path, tmp_path_f
     given = path if source == "the model" else csv(rows, tmp_path_factory.mktemp("rows") / "rows.csv")
     settings = [f"--set={key}={value}" for key, value in (QUICK["rnn-short"] | {"epochs": 3}).items()]
     run("fit", given, "-o", path, "--model", "rnn-short", *settings)
-    assert written == [True, False, False] and traces(tmp_path) == []
+    assert written == [True, False, False, False] and traces(tmp_path) == []
     assert nextplace.load(path).name == "rnn-short" and held(path) == held(EARLY)
 
 

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from nextplace.models.neural import (
-    AS_PUBLISHED,
     Batch,
     Count,
     Decay,
@@ -22,7 +21,7 @@ from nextplace.models.neural import (
     unroll,
 )
 from nextplace.models.neural.batches import HOURS_A_WEEK
-from nextplace.models.neural.sampled import SampledNetwork, SampledSettings
+from nextplace.models.neural.sampled import SAMPLED_AS_PUBLISHED, SampledNetwork, SampledSettings
 
 USER_SCALE = 4
 """The state lies within -1 and 1, so confident scores need long user vectors. Scaling gets there sooner."""
@@ -30,9 +29,8 @@ USER_SCALE = 4
 
 class EagruSettings(SampledSettings):
     PAPER: ClassVar[Mapping[str, Any]] = {
-        **AS_PUBLISHED,
+        **SAMPLED_AS_PUBLISHED,
         "width": 10,
-        "loss": "paper",
         "negatives": 1,
         "history": 4,
         "stride": 1,
@@ -40,11 +38,10 @@ class EagruSettings(SampledSettings):
         "weight_decay": 1e-6,
         "dropout": 0.2,
         "epochs": 50,
-        "patience": 50,  # BPR starts slowly, and validation may not improve for several epochs
         "shared_user": False,
         "batch": 256,
     }
-    SEARCH: ClassVar[dict[str, Any]] = {"width": [32, 48, 64, 96], "dropout": (0.0, 0.4)}
+    SEARCH: ClassVar[dict[str, Any]] = {"width": [32, 48, 64, 96], "dropout": (0.0, 0.4), "history": [4, 8]}
 
     width: Width = 48
     """The width of every vector and of the hidden state."""
@@ -54,6 +51,8 @@ class EagruSettings(SampledSettings):
     """Let in the distance from the previous place, through Gge."""
     interval_gate: bool = True
     """Let in the time since the previous check-in, through Gte."""
+    gated: bool = True
+    """Off, the contexts that are let in enter whole, with no gate."""
     merged_context: bool = False
     """One gate over the sum of the contexts, in place of a gate for each."""
     dropout: Share = 0.1
@@ -88,12 +87,15 @@ class EagruCell(nn.Module):
         self.merged = settings.merged_context
         self.times = nn.Parameter(0.1 * torch.randn(HOURS_A_WEEK, width))
         self.distance, self.interval = (nn.Parameter(0.1 * torch.randn(width)) for _ in range(2))
-        self.gates = nn.ModuleList(ContextGate(width) for _ in range(1 if self.merged else sum(self.used)))
+        gates = (1 if self.merged else sum(self.used)) * settings.gated
+        self.gates = nn.ModuleList(ContextGate(width) for _ in range(gates))
         self.w_z, self.w_r, self.w_h = (nn.Linear(width, width) for _ in range(3))
         self.u_z, self.u_r, self.u_h = (nn.Linear(width, width, bias=False) for _ in range(3))
         for name, weight in self.named_parameters():
             if name.endswith("weight"):
                 nn.init.normal_(weight, std=width**-0.5)
+            elif name.endswith("bias"):
+                nn.init.normal_(weight, std=0.1)
 
     def forward(
         self, state: Tensor, place: Tensor, hour_of_week: Tensor, km: Tensor, hours: Tensor
@@ -107,8 +109,10 @@ class EagruCell(nn.Module):
         contexts = [vector for vector, used in zip(vectors, self.used, strict=True) if used]
         if self.merged and contexts:
             contexts = [sum(contexts[1:], contexts[0])]
+        if self.gates:
+            contexts = [gate(state, vector) for gate, vector in zip(self.gates, contexts, strict=False)]
         # The same W multiplies the place and the admitted context in 19 to 21, so they are added first.
-        x = sum((gate(state, vector) for gate, vector in zip(self.gates, contexts, strict=False)), place)
+        x = sum(contexts, place)
         update = torch.sigmoid(self.w_z(x) + self.u_z(state))  # 19
         reset = torch.sigmoid(self.w_r(x) + self.u_r(state))  # 20
         proposed = torch.tanh(self.w_h(x) + self.u_h(reset * state))  # 21

@@ -65,7 +65,7 @@ class ArnnNetwork(Network[ArnnSettings]):
         self.narrow = nn.Linear(settings.width, settings.user_width)
         self.output = OutputLayer(vocabulary, settings, 2 * settings.user_width, self.inputs.places)
 
-    def prepare(self, trainset: Trainset) -> None:
+    def initialise(self, trainset: Trainset) -> None:
         paths = meta_paths(trainset, self.vocabulary).values()
         self.neighbours.fill(*frequent_neighbours(paths, trainset.places, np.random.default_rng(0)))
 

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from nextplace.models.baselines.recurrent import small_embedding
 from nextplace.models.neural import (
-    AS_PUBLISHED,
     Batch,
     Clock,
     Count,
@@ -23,17 +22,16 @@ from nextplace.models.neural import (
     unroll,
 )
 from nextplace.models.neural.batches import HOURS_A_WEEK
-from nextplace.models.neural.sampled import SampledNetwork, SampledSettings
+from nextplace.models.neural.sampled import SAMPLED_AS_PUBLISHED, SampledNetwork, SampledSettings
 
 
 class CaraSettings(SampledSettings):
     PAPER: ClassVar[Mapping[str, Any]] = {
-        **AS_PUBLISHED,
+        **SAMPLED_AS_PUBLISHED,
         "width": 10,
         "months": True,
         "gaps": "whole",
         "start_std": 0.01,
-        "loss": "paper",
         "negatives": 1,
         "batch": 256,
         "learning_rate": 1e-3,

@@ -8,7 +8,6 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from nextplace.models.neural import (
-    AS_PUBLISHED,
     Batch,
     Count,
     EmbeddingTable,
@@ -18,16 +17,15 @@ from nextplace.models.neural import (
     Vocabulary,
     Width,
 )
-from nextplace.models.neural.sampled import SampledNetwork, SampledSettings
+from nextplace.models.neural.sampled import SAMPLED_AS_PUBLISHED, SampledNetwork, SampledSettings
 
 
 class DrcfSettings(SampledSettings):
     PAPER: ClassVar[Mapping[str, Any]] = {
-        **AS_PUBLISHED,
+        **SAMPLED_AS_PUBLISHED,
         "width": 10,
         "perceptron_width": 10,
         "start_std": 0.01,
-        "loss": "paper",
         "negatives": 1,
         "batch": 256,
         "learning_rate": 1e-3,

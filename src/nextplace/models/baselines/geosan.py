@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from nextplace.data.geography import points_km
 from nextplace.models.baselines.tiles import GeographyEncoder, transformer_layers
 from nextplace.models.neural import (
-    AS_PUBLISHED,
     Batch,
     Count,
     EmbeddingTable,
@@ -24,18 +23,17 @@ from nextplace.models.neural import (
     Width,
     positional_encoding,
 )
-from nextplace.models.neural.sampled import SampledNetwork, SampledSettings
+from nextplace.models.neural.sampled import SAMPLED_AS_PUBLISHED, SampledNetwork, SampledSettings
 
 
 class GeosanSettings(SampledSettings):
     PAPER: ClassVar[Mapping[str, Any]] = {
-        **AS_PUBLISHED,
+        **SAMPLED_AS_PUBLISHED,
         "place_width": 50,
         "tile_width": 50,
         "layers": 2,
         "dropout": 0.5,
         "tile_dropout": 0.5,
-        "loss": "paper",
         "negatives": 5,
         "history": 50,
         "stride": 51,  # with `history`, windows of up to 100
@@ -80,12 +78,26 @@ class GeosanNetwork(SampledNetwork[GeosanSettings]):
         self.layers = transformer_layers(settings.layers, self.width, settings.dropout)
         self.norm, self.dropout = nn.LayerNorm(self.width), nn.Dropout(settings.dropout)
         self.prior = PopularityPrior(vocabulary, settings)
+        self._encoded_tiles: Tensor | None = None  # by place; NaN until it is first a candidate
 
-    def embed(self, places: Tensor, points: Tensor) -> Tensor:
-        return torch.cat([self.places(places) * self.settings.place_width**0.5, self.geography(points)], -1)
+    def prepare_to_predict(self) -> None:
+        super().prepare_to_predict()
+        shape = (len(self.place_point), self.settings.tile_width)
+        self._encoded_tiles = self.place_point.new_full(shape, torch.nan)
+
+    def embed(self, places: Tensor, tiles: Tensor) -> Tensor:
+        return torch.cat([self.places(places) * self.settings.place_width**0.5, tiles], -1)
+
+    def _tiles(self, places: Tensor) -> Tensor:
+        """A tile costs more to encode than a candidate to score, so answers reuse those already encoded."""
+        if self.training or self._encoded_tiles is None:
+            return self.geography.forward(self.place_point[places])
+        if len(new := places[self._encoded_tiles[places, 0].isnan()]):
+            self._encoded_tiles[new] = self.geography(self.place_point[new]).detach()
+        return self._encoded_tiles[places]
 
     def encode(self, batch: Batch) -> State:
-        inputs = self.embed(batch.place, batch.point) * self.width**0.5
+        inputs = self.embed(batch.place, self.geography(batch.point)) * self.width**0.5
         steps = self.dropout(inputs + positional_encoding(len(batch.steps), self.width, inputs.device))
         for layer in self.layers:
             steps = layer(steps, src_mask=batch.steps > batch.steps[:, None])
@@ -96,7 +108,7 @@ class GeosanNetwork(SampledNetwork[GeosanSettings]):
 
     def score(self, state: State, places: Tensor) -> Tensor:
         distinct, which = torch.unique(places, return_inverse=True)
-        vectors = nn.functional.embedding(which, self.embed(distinct, self.place_point[distinct]))
+        vectors = nn.functional.embedding(which, self.embed(distinct, self._tiles(distinct)))
         preference = state[0][:, None]
         if self.settings.decoder:
             steps, unseen = state[1:]

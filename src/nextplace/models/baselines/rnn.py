@@ -16,6 +16,7 @@ DEEPMOVE_TRAINING: Mapping[str, Any] = {
     "schedule": "plateau",
     "epochs": 20,
     "patience": 6,
+    "clip": 5,
     "batch": 8,  # about one session
     "stride": 8,
 }

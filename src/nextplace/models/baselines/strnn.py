@@ -8,7 +8,6 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from nextplace.models.neural import (
-    AS_PUBLISHED,
     Batch,
     Count,
     EmbeddingTable,
@@ -22,7 +21,7 @@ from nextplace.models.neural import (
     bpr,
 )
 from nextplace.models.neural.batches import UNKNOWN_KM
-from nextplace.models.neural.sampled import SampledNetwork, SampledSettings
+from nextplace.models.neural.sampled import SAMPLED_AS_PUBLISHED, SampledNetwork, SampledSettings
 
 HOUR_KNOTS = (0, 1, 2, 3, 6, 12, 24, 168)
 KM_KNOTS = (0, 0.5, 1, 2, 5, 10, 50, 500)
@@ -32,10 +31,10 @@ DEPTH = 5
 
 class StrnnSettings(SampledSettings):
     PAPER: ClassVar[Mapping[str, Any]] = {
-        **AS_PUBLISHED,
+        **SAMPLED_AS_PUBLISHED,
         "width": 13,
         "shared_place": False,
-        "loss": "paper",
+        "window_hours": 6,
         "negatives": 1,
         "batch": 256,
         "learning_rate": 1e-3,

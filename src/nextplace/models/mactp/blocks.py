@@ -30,6 +30,7 @@ class SegmentEncoder(nn.Module):
         self.heads, inner = settings.heads, settings.heads * settings.head_width
         self.query_key_value = nn.Linear(width, 3 * inner, bias=False)
         self.join = nn.Linear(inner, width, bias=False)
+        self.dropout = nn.Dropout(settings.dropout)
         self.feed_forward = nn.Sequential(
             nn.Linear(width, settings.feed_forward_width),
             nn.ReLU(),
@@ -46,7 +47,7 @@ class SegmentEncoder(nn.Module):
         query, key, value = projected.permute(2, 0, 3, 1, 4)  # 13-15
         weights = masked_softmax(query @ key.mT * key.shape[-1] ** -0.5, mask[:, None, None])  # 11, 12
         x = x + self.join((weights @ value).transpose(1, 2).flatten(2))  # 16, 17
-        x = x + self.feed_forward(x)
+        x = x + self.feed_forward(self.dropout(x))
         return segment_mean(x, mask)
 
 

@@ -1,5 +1,7 @@
 """MACTP's network. Numbers are those of the paper's equations."""
 
+import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -36,9 +38,13 @@ class Encoding(NamedTuple):
     friend_weights: Tensor  # over the user's row of `friends`
     checkin_weights: Tensor  # over the window's steps
     segment_weights: Tensor  # over the window's steps, each segment's on its first
+    points: Tensor  # by step, not by target
 
 
 class MactpNetwork(Network[MactpSettings]):
+    added_weights = ("pointer.sequels.", "log_friend_sharpness")
+    log_friend_sharpness: Tensor
+
     def __init__(self, settings: MactpSettings, vocabulary: Vocabulary) -> None:
         super().__init__(settings, vocabulary)
         category_width = settings.category_width * vocabulary.has_categories
@@ -58,29 +64,43 @@ class MactpNetwork(Network[MactpSettings]):
         joined = settings.user_width + social_width + settings.gru_width + point_width + settings.lstm_width
         self.output = OutputLayer(vocabulary, settings, joined, self.places)
         if settings.pointer:
-            self.pointer = Pointer(settings.lstm_width)
+            self.pointer = Pointer(point_width, settings.lstm_width)
         if settings.social:
             self.social = EmbeddingTable(vocabulary, "user", social_width, std=0.02)
             self.friends = AdjacencyLists(vocabulary, "user", settings.friends)
             self.user_to_social = _projection(settings.user_width, social_width)
+            self.register_buffer("log_friend_sharpness", torch.tensor([math.log(settings.friend_sharpness)]))
 
     def prepare(self, trainset: Trainset) -> None:
+        if self.settings.social:
+            user, friend = np.concatenate([trainset.friends, trainset.friends[:, ::-1]]).T
+            order = np.lexsort((friend, -np.bincount(trainset.user)[friend]))
+            self.friends.fill(user[order], friend[order])
+
+    def initialise(self, trainset: Trainset) -> None:
         moves = trainset.moves
         self._start_from_graph(self.places, moves, trainset.seed)
         if self.categories is not None:
             self._start_from_graph(self.categories, self.vocabulary.category[moves], trainset.seed)
         if self.settings.social:
             self._start_from_graph(self.social, trainset.friends, trainset.seed)
-            user, friend = np.concatenate([trainset.friends, trainset.friends[:, ::-1]]).T
-            order = np.lexsort((friend, -np.bincount(trainset.user)[friend]))
-            self.friends.fill(user[order], friend[order])
+
+    def exempt_from_decay(self) -> Iterator[nn.Parameter]:
+        if self.settings.pointer:
+            yield from (self.pointer.sequels.terms, self.pointer.sequels.gains.bias)
+        if self.settings.social and self.settings.decay_exempt != "none":
+            yield from self.social.parameters()
+        if self.settings.decay_exempt == "all":
+            yield from self.places.parameters()
+            yield from () if self.categories is None else self.categories.parameters()
 
     def _start_from_graph(self, table: EmbeddingTable, edges: Ints, seed: int) -> None:
         s, edges = self.settings, edges[edges.all(axis=1)]
         if s.walks and len(edges):
             shape = table.num_embeddings, table.embedding_dim
             vectors = node2vec(edges, *shape, s.walks, s.walk_length, s.walk_p, s.walk_q, seed)
-            table.weight.data += torch.from_numpy(vectors)
+            linked = np.flatnonzero(vectors.any(axis=1))
+            table.weight.data[linked] = torch.from_numpy(vectors[linked]).to(table.weight.device)
 
     def points(self, batch: Batch) -> Tensor:
         """Equation 1."""
@@ -91,7 +111,8 @@ class MactpNetwork(Network[MactpSettings]):
         """Equations 2 to 4, and the weight of each friend."""
         if not self.settings.social:
             return (self.place_point.new_zeros(len(users), 0),) * 2
-        friends, query = self.friends(users), self.user_to_social(self.users(users))
+        friends = self.friends(users)
+        query = self.user_to_social(self.users(users)) * self.log_friend_sharpness.exp()
         summary, weights = attend(query[:, None], self.social(friends), friends[:, None] > 0)
         return self.social(users) + summary[:, 0], weights[:, 0]
 
@@ -113,6 +134,7 @@ class MactpNetwork(Network[MactpSettings]):
             friend_weights=friend_weights[batch.window],
             checkin_weights=batch.at_targets(checkin_weights),
             segment_weights=batch.at_targets(segment_weights),
+            points=points,
         )
 
     def _segment_at_each_step(self, points: Tensor, mask: Tensor) -> Tensor:
@@ -124,7 +146,12 @@ class MactpNetwork(Network[MactpSettings]):
         joined = self.dropout(torch.cat(encoding[:5], dim=-1))
         if not self.settings.pointer:
             return (joined,)
-        bonus = self.pointer(batch, encoding.current, encoding.checkin_weights, encoding.segment_weights)
+        if self.training and self.settings.pointer_alone:
+            # The head soon knows the training targets by heart, and would leave the pointer nothing to learn.
+            joined = joined * (torch.rand_like(joined[:, :1]) >= self.settings.pointer_alone)
+        points, attention = encoding.points, (encoding.checkin_weights, encoding.segment_weights)
+        places = points.narrow(-1, self.settings.time_width, self.settings.place_width)
+        bonus = self.pointer(batch, points, places, encoding.current, *attention)
         return joined, batch.place[batch.window], bonus
 
     def score(self, state: State, places: Tensor) -> Tensor:

@@ -10,6 +10,8 @@ from nextplace.models.neural import Batch
 from nextplace.util.arrays import UNKNOWN, Ints, Texts
 
 NAMED_FRIENDS = 2
+LEAST_WEIGHT, SINGLED_OUT = 0.2, 3
+"""A friend is named only with that much of the attention, and this many times the others' mean."""
 
 
 class Trip(NamedTuple):
@@ -43,6 +45,12 @@ def trip_reason(place: int, trips: Sequence[Trip], names: Sequence[str]) -> str:
 
 
 def friends_reason(codes: Ints, weights: Sequence[float], ids: Texts) -> str:
-    strongest = sorted(zip(weights, codes.tolist(), strict=True), reverse=True)[:NAMED_FRIENDS]
-    named = [f"{ids[code]} ({weight:.0%})" for weight, code in strongest if code != UNKNOWN]
+    friends = [
+        (weight, code) for weight, code in zip(weights, codes.tolist(), strict=True) if code != UNKNOWN
+    ]
+    named = [
+        f"{ids[code]} ({weight:.0%})"
+        for weight, code in sorted(friends, reverse=True)[:NAMED_FRIENDS]
+        if weight >= LEAST_WEIGHT and weight * (len(friends) - 1) > SINGLED_OUT * max(1 - weight, 0)
+    ]
     return f"; friends attended to: {', '.join(named)}" if named else ""

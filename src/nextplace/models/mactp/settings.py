@@ -1,7 +1,7 @@
 """MACTP's settings."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
@@ -28,8 +28,26 @@ class MactpSettings(NeuralSettings):
         "stride": 128,
         "pointer": False,
         "batch": 256,
+        "pointer_alone": 0,
+        "decay_exempt": "none",
+        "friend_sharpness": 1,
     }
-    SEARCH: ClassVar[dict[str, Any]] = {"place_width": [64, 96, 160], "dropout": (0.0, 0.6)}
+    WITHOUT_POINTER: ClassVar[Mapping[str, Any]] = {
+        "learning_rate": 0.02,
+        "weight_decay": 0.05,
+        "epochs": 8,
+        "popularity_prior": True,
+    }
+    """The defaults under `pointer=false`, where the weights alone must remember who goes where."""
+    SEARCH: ClassVar[dict[str, Any]] = {
+        "place_width": [64, 96, 160],
+        "dropout": (0.0, 0.6),
+        "history": [64, 128, 256],
+        "pointer_alone": (0.0, 0.9),
+        "popularity_prior": [False, True],
+        "decay_exempt": ["none", "social", "all"],
+        "friend_sharpness": (1.0, 30.0),
+    }
 
     place_width: Width = 96
     """The width of a place's vector."""
@@ -52,14 +70,20 @@ class MactpSettings(NeuralSettings):
     feed_forward_width: Width = 64
     """The inner width of the feed-forward layer after self-attention."""
     dropout: Share = 0.4
-    """Dropout before each fully connected layer."""
+    """Dropout before each fully connected layer: the two of the feed-forward block, and the output layer."""
     pointer: bool = True
     """Raise each place's score by the attention that its earlier visits got. This is not in the paper."""
+    pointer_alone: Share = 0.5
+    """The share of training targets that the pointer must answer without the features of equation 21."""
 
     social: bool = True
     """Use friendships. Off, this is the paper's ablation."""
     friends: Width = 128
     """The most friends of one user to attend to, taking the most active."""
+    friend_sharpness: float = Field(1, gt=0, le=1000)
+    """Multiplies the scores of equation 2, which start, and under weight decay stay, too small to differ."""
+    decay_exempt: Literal["none", "social", "all"] = "social"
+    """Which of the tables that Node2Vec starts are spared `weight_decay`."""
     walks: int = Field(5, ge=0, le=1000)
     """Node2Vec's walks from each node. With 0, the tables start at random."""
     walk_length: int = Field(16, ge=2, le=1000)
@@ -76,3 +100,10 @@ class MactpSettings(NeuralSettings):
     weight_decay: Decay = 0.7
     popularity_prior: bool = False
     """Add the logarithm of a place's training visits to its score."""
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], model: str) -> Self:
+        settings = super().parse(values, model)
+        if settings.pointer or settings.preset == "paper":
+            return settings
+        return super().parse({**cls.WITHOUT_POINTER, **values}, model)

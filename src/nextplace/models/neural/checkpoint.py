@@ -12,20 +12,23 @@ from torch import Tensor
 from nextplace.data.digest import log_digest
 from nextplace.errors import NextplaceError
 from nextplace.models.contract import Training
-from nextplace.models.neural.network import Network
+from nextplace.models.neural.settings import NeuralSettings
+from nextplace.models.neural.vocabulary import Vocabulary
 from nextplace.util.progress import notice
 from nextplace.util.writing import replacing
 
 MARK = "nextplace checkpoint"
-FORMAT = 1
+FORMAT = 2
 
 
 class Checkpoint:
-    def __init__(self, path: Path, network: Network[Any], training: Training) -> None:
+    def __init__(
+        self, path: Path, network: str, settings: NeuralSettings, vocabulary: Vocabulary, training: Training
+    ) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         self._path, self._withdrawn, log = path, training.withdrawn, training.log
-        job = (FORMAT, type(network).__name__, network.settings.model_dump_json(), training.seed)
-        given = (training.held_out, training.targets, *vars(network.vocabulary).values())
+        job = (FORMAT, network, settings.model_dump_json(), training.seed)
+        given = (training.held_out, training.targets, *vars(vocabulary).values())
         self._job = log_digest(log.checkins(), repr(job), *given)
 
     def read(self) -> tuple[dict[str, Tensor], dict[str, Any]] | None:

@@ -1,5 +1,6 @@
 """Choosing a device, and refusing a job that it cannot hold."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import psutil
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from nextplace.errors import NextplaceError
 from nextplace.models.contract import Training
@@ -19,8 +21,8 @@ from nextplace.models.neural.vocabulary import Vocabulary
 CPU = torch.device("cpu")
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
-WEIGHT_COPIES = 6
-"""The weights, their gradients, Adam's two moments, the best weights so far, and room to copy them."""
+WEIGHT_COPIES = 7
+"""The weights, their gradients, Adam's two moments, the best so far, a copy of those, and the first run's."""
 KEPT_ACTIVATIONS = 4
 
 
@@ -40,6 +42,28 @@ def own_random_state(device: torch.device = CPU) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def repeatable(device: torch.device) -> Iterator[None]:
+    """On CUDA, ask for PyTorch's deterministic algorithms, and then restore the caller's choice.
+
+    Without them `scatter_add`, `index_add` and the gradients of `gather` and `index_select` add in any order.
+    """
+    if device.type != "cuda":
+        yield
+        return
+    # The one value that PyTorch documents both for cuBLAS and for cuDNN's recurrent layers.
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":16:8")
+    enabled = torch.are_deterministic_algorithms_enabled()
+    warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+    # An operation with no such algorithm warns and does not end the fit, unless the caller wants that.
+    torch.use_deterministic_algorithms(True, warn_only=warn_only or not enabled)
+    try:
+        with sdpa_kernel(SDPBackend.MATH):  # the fused attentions' gradients are not deterministic
+            yield
+    finally:
+        torch.use_deterministic_algorithms(enabled, warn_only=warn_only)
+
+
 def reseed(seed: int, device: torch.device) -> None:
     """Seed only the generators that `own_random_state` restores."""
     torch.default_generator.manual_seed(seed)
@@ -50,7 +74,9 @@ def reseed(seed: int, device: torch.device) -> None:
 
 def free_bytes(device: torch.device) -> int:
     if device.type == "cuda":
-        return torch.cuda.mem_get_info(device)[0]
+        # The driver counts as taken what PyTorch keeps for reuse.
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + cached
     free = int(psutil.virtual_memory().available)
     limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.exists() else "max"
     return free if limit == "max" else min(free, int(limit) - psutil.Process().memory_info().rss)

@@ -1,5 +1,6 @@
 """The model contract, kept once for every network."""
 
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,15 +9,19 @@ from torch import Tensor
 
 from nextplace.log import NO_TIME, Log, Queries
 from nextplace.models.contract import EVERYWHERE, Model, Ranking, Scope, Training
-from nextplace.models.neural.batches import Batcher
-from nextplace.models.neural.hardware import CPU, check_memory, choose_device, own_random_state, reseed
+from nextplace.models.neural.batches import Batch, Batcher
+from nextplace.models.neural.fitting import fit_network
+from nextplace.models.neural.hardware import CPU, own_random_state, repeatable
 from nextplace.models.neural.layers import AdjacencyLists, EmbeddingTable
 from nextplace.models.neural.network import Network, SettingsType
 from nextplace.models.neural.ranking import RankingBuilder
-from nextplace.models.neural.trainer import Trainer, TrainingRecord
+from nextplace.models.neural.trainer import TrainingRecord
 from nextplace.models.neural.validation import batch_size
 from nextplace.models.neural.vocabulary import Vocabulary
-from nextplace.util.arrays import Arrays, Bools, renumbering
+from nextplace.util.arrays import Arrays, Bools, Ints, renumbering
+
+SHORTLIST_COPIES = 16
+"""A shortlisted candidate takes about this many times the memory of a plain score."""
 
 
 class NeuralModel(Model[SettingsType]):
@@ -55,34 +60,36 @@ class NeuralModel(Model[SettingsType]):
 
     network_type: ClassVar[type[Network[Any]]]
     network: Network[SettingsType]
-    record: TrainingRecord
+    record: TrainingRecord  # of the run that left out the validation rows
     temperatures: list[float]  # without a target time, and with one
     coverage: float
 
     def fit(self, training: Training) -> None:
-        device, vocabulary = choose_device(training.device), Vocabulary.of(training)
-        check_memory(self.network_type, self.settings, vocabulary, training, device)
-        with own_random_state(device), torch.enable_grad():
-            reseed(training.seed % 2**63, device)
-            network = self.network_type(self.settings, vocabulary)
-            trainer = Trainer(network, training, device)
-            trainer.run()
-        self.network, self.record = network, trainer.record
-        self.temperatures = [trainer.validation.temperature(time_known) for time_known in (False, True)]
-        self.coverage = trainer.validation.coverage
+        self.network, (self.record, calibration) = fit_network(self.network_type, self.settings, training)
+        *self.temperatures, self.coverage = calibration
 
     def rank(self, log: Log, queries: Queries, k: int, scope: Scope = EVERYWHERE) -> Ranking:
-        vocabulary = self.network.vocabulary
+        network, vocabulary, retriever = self.network, self.network.vocabulary, self.network.retriever
         builder = RankingBuilder(log, queries, k, scope, vocabulary)
-        places = torch.arange(1, vocabulary.rows("place"), device=self.network.place_point.device)
+        places, device = np.arange(1, vocabulary.rows("place")), network.place_point.device
         if not len(places):
             return builder.ranking
-        size = batch_size(len(places))
-        for batch in self.batcher(log, queries).in_order(size):
-            temperature = torch.tensor(self.temperatures)[
-                (queries.at[batch.queries] != NO_TIME).astype(int), None
-            ]
-            builder.add(batch.queries, self.network.scores(batch, places).cpu() / temperature, self.coverage)
+
+        def logits(batch: Batch, candidates: Ints) -> Tensor:
+            time_known = (queries.at[batch.queries] != NO_TIME).astype(int)
+            scores = network.scores(batch, torch.as_tensor(candidates, device=device)).cpu()
+            return scores / torch.tensor(self.temperatures)[time_known, None]
+
+        size = scored_together = batch_size(len(places))
+        if retriever:
+            beside = k if scope.among is None else scope.among.shape[1]
+            scored_together = batch_size(SHORTLIST_COPIES * (retriever.size + beside))
+        with repeatable(device):
+            for batch in self.batcher(log, queries).in_order(scored_together):
+                if retriever:
+                    builder.add_shortlisted(batch.queries, retriever, partial(logits, batch), self.coverage)
+                else:
+                    builder.add(batch.queries, logits(batch, places), self.coverage)
         no_history = np.flatnonzero(queries.stop == queries.start)
         for which in (no_history[start : start + size] for start in range(0, len(no_history), size)):
             popularity = torch.from_numpy(vocabulary.log_popularity[1:])
@@ -128,6 +135,12 @@ class NeuralModel(Model[SettingsType]):
         with own_random_state():
             network = self.network_type(self.settings, vocabulary)
         shared = self._distinct(network)
+        added = {
+            name: value
+            for name, value in network.state_dict().items()
+            if name.startswith(network.added_weights)
+        }
+        weights = {name: torch.zeros_like(value) for name, value in added.items()} | weights
         network.load_state_dict({alias: weights[name] for name in shared for alias in shared[name]})
         network.prepare_to_predict()
         self.network = network

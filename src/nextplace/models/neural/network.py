@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Generic, TypeVar
+from collections.abc import Iterator
+from typing import ClassVar, Generic, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +12,7 @@ from nextplace.data.geography import EARTH_RADIUS_KM, points_km
 from nextplace.models.neural.batches import UNKNOWN_KM, Batch
 from nextplace.models.neural.layers import EmbeddingTable
 from nextplace.models.neural.settings import NeuralSettings
+from nextplace.models.neural.shortlist import Retriever
 from nextplace.models.neural.trainset import Trainset
 from nextplace.models.neural.vocabulary import Vocabulary
 
@@ -37,6 +39,8 @@ class Network(nn.Module, ABC, Generic[SettingsType]):
     betas = (0.9, 0.999)
     pair_floats = 1
     """The width of the tensors that `score` makes for each target and candidate, where it makes any."""
+    added_weights: ClassVar[tuple[str, ...]] = ()
+    """How the names begin of the weights that an older saved model lacks. At zero they must do nothing."""
 
     def __init__(self, settings: SettingsType, vocabulary: Vocabulary) -> None:
         super().__init__()
@@ -44,8 +48,20 @@ class Network(nn.Module, ABC, Generic[SettingsType]):
         points = torch.from_numpy(points_km(vocabulary.lat, vocabulary.lon)).float()
         self.register_buffer("place_point", points, persistent=False)
 
+    @property
+    def retriever(self) -> Retriever | None:
+        """What chooses the places to score for a query, unless all are scored."""
+        return None
+
     def prepare(self, trainset: Trainset) -> None:
-        """Take what is needed from the training rows, before the first step and on the CPU."""
+        """Take what is needed from the training rows, on the CPU, before each of a fit's runs."""
+
+    def initialise(self, trainset: Trainset) -> None:
+        """Set starting weights and places' lists from the training rows, unless they are carried over."""
+
+    def exempt_from_decay(self) -> Iterator[nn.Parameter]:
+        """The weights that `weight_decay` leaves alone."""
+        return iter(())
 
     @abstractmethod
     def encode(self, batch: Batch) -> State:
@@ -63,7 +79,8 @@ class Network(nn.Module, ABC, Generic[SettingsType]):
         drawn = certain | (torch.rand(len(certain), device=answer.device) < rate)
         places = drawn[1:].nonzero()[:, 0] + 1
         scores = self.score(self.encode(batch), places[None]) - math.log(rate) * ~certain[places]
-        return nn.functional.cross_entropy(scores, torch.searchsorted(places, answer))
+        # PyTorch lists the NLLLoss inside `cross_entropy` as having no deterministic form on CUDA.
+        return -scores.log_softmax(1).gather(1, torch.searchsorted(places, answer)[:, None]).mean()
 
     def after_step(self) -> None:
         """Restore any constraint on the weights. Gradients are off."""
@@ -84,10 +101,10 @@ class Network(nn.Module, ABC, Generic[SettingsType]):
 
     @torch.no_grad()
     def scores(self, batch: Batch, places: Tensor) -> Tensor:
-        """[T, n] scores of the places [n], a few at a time so that memory stays bounded."""
+        """[T, n] scores of the places [n] or [T, n], a few at a time so that memory stays bounded."""
         state = self.encode(batch)
         size = max(1, CHUNK_FLOATS // (len(batch.last) * self.pair_floats))
-        return torch.cat([self.score(state, chunk[None]) for chunk in torch.split(places, size)], dim=1)
+        return torch.cat([self.score(state, chunk) for chunk in torch.atleast_2d(places).split(size, 1)], 1)
 
 
 def bpr(scores: Tensor) -> Tensor:

@@ -19,6 +19,11 @@ AS_PUBLISHED: dict[str, Any] = {
     "softmax_places": 100_000,
     "tie_output": False,
     "popularity_prior": False,
+    "clip": 0,
+    "patience": 0,
+    "fewest_steps": 1,
+    "final_training": "restart",
+    "final_rate": 1.0,
 }
 """Turns off the shared departures from the papers. Every `PAPER` starts from this."""
 
@@ -28,6 +33,8 @@ class NeuralSettings(Settings):
         "learning_rate": (0.001, 0.04),
         "weight_decay": (0.01, 2.0),
         "batch": [128, 256, 512],
+        "epochs": (4, 12),
+        "final_rate": (0.05, 0.6),
     }
 
     history: Width = 32
@@ -39,12 +46,18 @@ class NeuralSettings(Settings):
 
     epochs: Count = 8
     """The most passes over the training targets."""
-    patience: Count = 3
-    """Stop after this many epochs without a better validation MRR."""
+    patience: int = Field(3, ge=0, le=100_000)
+    """Stop after this many epochs without a better validation MRR. With 0, all epochs run."""
+    final_training: Literal["continue", "restart", "none"] = "continue"
+    """Then learn from the validation rows: in one pass over them, or with all the others from the start."""
+    final_rate: Rate = 0.2
+    """Under `continue`, the peak rate of that pass, as a share of `learning_rate`."""
     max_seconds: float | None = Field(None, gt=0)
     """Shorten the schedule to end after about this much wall time. Results then vary with the machine."""
     batch: Count = 256
     """Targets per step."""
+    fewest_steps: Count = 40
+    """A small log gets smaller batches, down to 64, so that an epoch has this many steps."""
     learning_rate: Rate = 0.01
     """Adam's rate, or its peak under `one-cycle`."""
     schedule: Literal["one-cycle", "constant", "plateau"] = "one-cycle"
@@ -53,8 +66,8 @@ class NeuralSettings(Settings):
     """The pull of the weights towards zero."""
     decoupled_decay: bool = True
     """Apply `weight_decay` as AdamW does, not as an L2 term of the loss."""
-    clip: float = Field(5, gt=0)
-    """The largest norm of a gradient."""
+    clip: float = Field(5, ge=0)
+    """The largest norm of a gradient. With 0, there is no limit."""
     softmax_places: Count = 1024
     """With more places than this, a softmax loss uses the batch's own places and a sample of this size."""
     validation_cases: Count = 2000

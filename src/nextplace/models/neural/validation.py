@@ -31,33 +31,44 @@ class Validation:
         self._network, self._log = network, log
         rows = np.random.default_rng(0).permutation(training.validation_targets)
         learnable = vocabulary.visits[vocabulary.place_numbers(log.place[rows])] > 0
-        self.coverage = float((learnable.sum() + 1) / (len(rows) + 1))
-        """The share of next places that training had shown."""
+        self._learnable = float((learnable.sum() + 1) / (len(rows) + 1))
         rows = rows[learnable][: network.settings.validation_cases]
         asked = log.ask_before(rows, time_known=True)
         self._queries = asked.take(np.flatnonzero(asked.stop > asked.start))
         self._answer = vocabulary.place_numbers(log.place[rows[asked.stop > asked.start]])
-        self._places = vocabulary.rows("place") - 1
+        self._places = np.arange(1, vocabulary.rows("place"))[None]
 
     def __len__(self) -> int:
         return len(self._answer)
 
     def mrr(self) -> float:
         """Among all places or, where scores are costly, among the sample's answers."""
-        cases, places = len(self), np.arange(1, self._places + 1)
-        if self._network.pair_floats > 1 and cases * self._places > COSTLY_PAIRS:
-            cases = min(cases, int(COSTLY_PAIRS**0.5))
-            places = np.unique(self._answer[:cases])
+        cases, places = np.arange(len(self)), self._places
+        if self._network.pair_floats > 1 and len(cases) * places.size > COSTLY_PAIRS:
+            cases = cases[: int(COSTLY_PAIRS**0.5)]
+            places = np.unique(self._answer[cases])[None]
         ranks = [(scores >= true).sum(1).clamp(min=1) for scores, true in self._scored(cases, places)]
         return float(torch.cat(ranks).double().reciprocal().mean())
 
-    def temperature(self, time_known: bool) -> float:
-        """The divisor of the scores under which the answers are likeliest."""
-        if not len(self):
-            return 1.0
+    def calibration(self) -> list[float]:
+        """The temperatures without and with a target time, then the share of answers within reach.
+
+        Those are the places that training had shown and, where there is a shortlist, that it holds.
+        """
+        cases, places, coverage = np.arange(len(self)), self._places, self._learnable
+        if len(self) and (retriever := self._network.retriever):
+            places = retriever.shortlists(self._log, self._queries)
+            cases = np.flatnonzero((places == self._answer[:, None]).any(1))
+            places, coverage = places[cases], coverage * (len(cases) + 1) / (len(self) + 1)
         budget = CALIBRATION_SCORES // (1 if self._network.pair_floats == 1 else 4)
-        scored = self._scored(max(64, budget // self._places), np.arange(1, self._places + 1), time_known)
-        margins = torch.cat([scores - true for scores, true in scored])
+        some = slice(max(64, budget // places.shape[1]))
+        return [*(self._temperature(cases[some], places[some], known) for known in (False, True)), coverage]
+
+    def _temperature(self, cases: Ints, places: Ints, time_known: bool) -> float:
+        """The divisor of the scores under which the answers are likeliest."""
+        if not len(cases):
+            return 1.0
+        margins = torch.cat([scores - true for scores, true in self._scored(cases, places, time_known)])
 
         def negative_log_likelihood(log_temperature: float) -> float:
             # The small penalty keeps a handful of cases from choosing an extreme.
@@ -67,13 +78,16 @@ class Validation:
             np.exp(minimize_scalar(negative_log_likelihood, bounds=(-4, 4), options={"xatol": 0.01}).x)
         )
 
-    def _scored(self, cases: int, places: Ints, time_known: bool = True) -> Iterator[tuple[Tensor, Tensor]]:
+    def _scored(self, cases: Ints, places: Ints, time_known: bool = True) -> Iterator[tuple[Tensor, Tensor]]:
+        """The scores of `places`, which are [1 or cases, n] and hold the answers, and the answers' own."""
         network, device = self._network, self._network.place_point.device
-        queries = self._queries.take(slice(cases))
+        queries = self._queries.take(cases)
         if not time_known:
             queries = queries._replace(at=np.full(queries.size, NO_TIME))
         batcher = Batcher(self._log, queries, network.vocabulary, network.settings, device)
-        for batch in batcher.in_order(batch_size(len(places))):
-            scores = network.scores(batch, torch.as_tensor(places, device=device)).cpu()
-            column = np.searchsorted(places, self._answer[batch.queries])
+        for batch in batcher.in_order(batch_size(places.shape[1])):
+            scored = places if len(places) == 1 else places[batch.queries]
+            scores = network.scores(batch, torch.as_tensor(scored, device=device)).cpu()
+            scores.masked_fill_(torch.from_numpy(scored == 0), -torch.inf)
+            column = (scored == self._answer[cases[batch.queries], None]).argmax(1)
             yield scores, scores.gather(1, torch.from_numpy(column)[:, None])
