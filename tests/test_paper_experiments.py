@@ -127,8 +127,8 @@ def test_eagru_tables_hold_improvements_and_every_variant(fits):
         "0.00 (79.28)",
         "0.00 (40.54)",
     ]
-    assert len(tables["Ablation on brightkite"]) == 6
-    assert sum(fit.model == "eagru" for fit in fits) == 7  # the full model is fitted once
+    assert len(tables["Ablation on brightkite"]) == 7
+    assert sum(fit.model == "eagru" for fit in fits) == 8  # the full model is fitted once
 
 
 def hitting(monkeypatch, hits):
@@ -170,9 +170,25 @@ def test_seeds_repeat_the_papers_model_on_the_same_cases(monkeypatch):
     }
     cases = int(statistics.cases["city"])
     assert ablation["sampled: Acc@10"]["eagru"] == f"{2 / cases:.4f} ± {1 / cases:.4f}"
-    assert ablation["sampled: Acc@10"]["without any gate"].startswith("0.0000 ± 0.0000 [-0.1")
+    assert ablation["sampled: Acc@10"]["without any context"].startswith("0.0000 ± 0.0000 [-0.1")
     assert ablation["sampled: Acc@10"]["one merged gate"].endswith(" [+0.000, +0.000]")
     assert "Also 1, 2 for eagru, " in result.facts["Seeds"] and result.facts["Time caps"] == "None"
+
+
+def test_the_social_ablation_gives_short_histories_apart(monkeypatch):
+    def run(split, fit):  # friends make the cases of the user with the fewest check-ins right
+        user = split.checkins.user_code
+        rank = (user[split.cases] == np.bincount(user).argmin()) * int(fit.settings["social"])
+        return fitting.FitRanks(rank, rank, 1.0)
+
+    monkeypatch.setattr(fitting, "run", run)
+    rows = ROWS[ROWS.user.isin(["u0", "u1", "u2", "u5"])]
+    data = {"city": nextplace.read(rows, friends=friends(3))}
+    _, everyone, short = reproduce("mactp", data, only=["ablation"], settings=UNFILTERED).tables()
+    assert (
+        short.title == "Ablation on city, short histories" and float(everyone.frame["Acc@1"]["mactp"]) < 0.3
+    )
+    assert short.frame["Acc@1"][["mactp", "without social"]].tolist() == ["1.0000", "0.0000"]
 
 
 def test_an_interrupted_run_resumes_and_ends_like_an_unbroken_one(fits, monkeypatch, tmp_path):
@@ -189,10 +205,10 @@ def test_an_interrupted_run_resumes_and_ends_like_an_unbroken_one(fits, monkeypa
         patch.setattr(fitting, "run", interrupted)
         ablation(folder=tmp_path)
     resumed = ablation(folder=tmp_path)
-    assert len(fits) == len(set(map(repr, fits))) == 6 * 3
+    assert len(fits) == len(set(map(repr, fits))) == 7 * 3
     assert {fit.settings["max_seconds"] for fit in fits} == {None}
     ablation(folder=tmp_path, seed=1, seeds=1)  # other candidates, so seed 1's fits above are of no use
-    assert len(fits) == 6 * 4 and resumed == ablation()
+    assert len(fits) == 7 * 4 and resumed == ablation()
 
 
 def command(folder, *arguments):

@@ -1,9 +1,9 @@
 """What the experiments found on one data set."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean, stdev
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from nextplace.experiments.papers.fits import FitRanks
 from nextplace.experiments.papers.plans import ABLATION, Plan, PlannedRow
 from nextplace.experiments.papers.published import PublishedFigures
 from nextplace.models.metrics import scores
-from nextplace.util.arrays import Ints
+from nextplace.util.arrays import Bools, Ints
 
 SWEEP_CUTOFFS = (10, 20, 30, 40, 50)
 SAMPLED, ALL_PLACES = "sampled", "all places"
@@ -53,6 +53,7 @@ class DataSet:
     published: PublishedFigures | None
     statistics: dict[str, int]  # after the protocol's filters
     user: Ints  # of each case
+    known: Ints  # by case: how many of its user's check-ins come before the test
     sampled: int  # how many other places the true one is ranked against, or 0 for all
     notes: list[str]
     findings: list[Finding] = field(default_factory=list)
@@ -69,6 +70,15 @@ class DataSet:
         return {
             finding.row.label: finding for finding in self.findings if finding.row.experiment == experiment
         }
+
+    def ablation_on(self, cases: Bools) -> Self:
+        """The ablation's findings for the cases marked."""
+
+        def cut(fit: FitRanks) -> FitRanks:
+            return fit._replace(rank=fit.rank[cases], open_rank=fit.open_rank[cases])
+
+        findings = [each._replace(fits=list(map(cut, each.fits))) for each in self.of(ABLATION).values()]
+        return replace(self, user=self.user[cases], known=self.known[cases], findings=findings)
 
     def sweep(self, setting: str, model: str) -> dict[int, Finding]:
         return {

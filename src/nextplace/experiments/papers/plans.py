@@ -38,7 +38,14 @@ class Plan(NamedTuple):
         return [*(PlannedRow(COMPARISON, name, name) for name in compared), *self.variants]
 
 
-_GATES = ("timestamp_gate", "distance_gate", "interval_gate")
+_CONTEXTS = {"timestamp": "timestamp_gate", "distance": "distance_gate", "interval": "interval_gate"}
+_SOCIAL_VARIANTS: dict[str, dict[str, Any]] = {
+    "mactp": {},
+    "without social": {"social": False},
+    "plain social training": {"decay_exempt": "none", "friend_sharpness": 1},
+    "social table spared decay": {"decay_exempt": "social", "friend_sharpness": 1},
+    "also sharper attention": {"decay_exempt": "social", "friend_sharpness": 10},
+}
 
 PLANS = {
     "mactp": Plan(
@@ -49,8 +56,10 @@ PLANS = {
         published.MACTP,
         (
             PlannedRow(COMPARISON, "mactp without pointer", "mactp", {"pointer": False}),
-            PlannedRow(ABLATION, "mactp", "mactp", needs_friends=True),
-            PlannedRow(ABLATION, "without social", "mactp", {"social": False}, needs_friends=True),
+            *(
+                PlannedRow(ABLATION, label, "mactp", settings, needs_friends=True)
+                for label, settings in _SOCIAL_VARIANTS.items()
+            ),
             *(
                 PlannedRow(SWEEPS, model, model, swept=(setting, value))
                 for setting, values in SWEPT.items()
@@ -68,8 +77,12 @@ PLANS = {
         (
             PlannedRow(COMPARISON, "eagru with preset=paper", "eagru", {"preset": "paper"}),
             PlannedRow(ABLATION, "eagru", "eagru"),
-            *(PlannedRow(ABLATION, f"without {gate}", "eagru", {gate: False}) for gate in _GATES),
-            PlannedRow(ABLATION, "without any gate", "eagru", dict.fromkeys(_GATES, False)),
+            *(
+                PlannedRow(ABLATION, f"without {name}", "eagru", {key: False})
+                for name, key in _CONTEXTS.items()
+            ),
+            PlannedRow(ABLATION, "without any context", "eagru", dict.fromkeys(_CONTEXTS.values(), False)),
+            PlannedRow(ABLATION, "ungated context", "eagru", {"gated": False}),
             PlannedRow(ABLATION, "one merged gate", "eagru", {"merged_context": True}),
         ),
         published.EAGRU_SAMPLE,

@@ -108,7 +108,9 @@ def _describe(name: str, request: Request, split: Split) -> DataSet:
     sampled = getattr(request.rules(), "unvisited", 0)
     # Among another number of places, the paper's figures would measure something else.
     published = counterpart(name, plan.published) if sampled == plan.sampled else None
-    return DataSet(name, plan, published, statistics, log.user_code[split.cases], sampled, notes)
+    user = log.user_code[split.cases]
+    known = np.bincount(log.user_code[~split.test], minlength=len(log.users))[user]
+    return DataSet(name, plan, published, statistics, user, known, sampled, notes)
 
 
 def _run(result: Reproduction, data: DataSet, checkins: Checkins, split: Split, cache: fits.FitCache) -> None:

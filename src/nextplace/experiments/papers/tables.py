@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from nextplace.evaluation.intervals import LEAST_USERS
@@ -22,7 +23,7 @@ class ResultTable(NamedTuple):
 def every_table(plan: Plan, data_sets: Sequence[DataSet]) -> list[ResultTable]:
     tables = [_statistics(plan, data_sets)]
     for data in data_sets:
-        tables += [_comparison(data), _ablation(data), *_sweeps(data)]
+        tables += [_comparison(data), _ablation(data), *_short_histories(data), *_sweeps(data)]
     if plan.model == "eagru":
         tables.append(_improvements(plan, data_sets))
     return [table for table in tables if len(table.frame)]
@@ -109,6 +110,17 @@ def _ablation(data: DataSet) -> ResultTable:
         else f"Fewer than {LEAST_USERS} users give no interval."
     )
     return _table(heading(ABLATION, data), "variant", rows, *_legend(data, findings), note)
+
+
+def _short_histories(data: DataSet) -> Iterator[ResultTable]:
+    """Friends should help most where a user's own history says little."""
+    if data.plan.model == "mactp":
+        by_user = data.known[np.unique(data.user, return_index=True)[1]]
+        most = int(np.quantile(by_user, 0.25, method="lower"))
+        short = data.ablation_on(data.known <= most)
+        title, frame, note = _ablation(short)
+        who = f"The quarter of users with the fewest check-ins before the test, {most:,} at most"
+        yield ResultTable(f"{title}, short histories", frame, f"{who}: {len(short.user):,} cases. {note}")
 
 
 def _sweeps(data: DataSet) -> Iterator[ResultTable]:
