@@ -8,6 +8,7 @@ from importlib import import_module
 # Each module has a docstring, `add_arguments(parser)` and `run(options)`.
 SUBCOMMANDS = {
     "results": ("results", "every model with its defaults, on two data sets"),
+    "fair-trial": ("fair_trial.command", "tune the neural models alike, then rerun the papers' tables"),
     "getnext": ("ranker.accuracy", "the ranker on GETNext's split"),
     "chronological": ("ranker.accuracy", "the ranker on each data set"),
     "anytime": ("ranker.anytime", "the ranker asked at any moment"),
@@ -27,6 +28,7 @@ SUBCOMMANDS = {
     "demo": ("speed.demo", "the demo, on first use and after it"),
     "neural-speed": ("speed.neural_speed", "fitting mactp and eagru"),
     "neural-scale": ("speed.neural_scale", "a neural model on over 100,000 places"),
+    "neural-shortlist": ("speed.neural_shortlist", "what the shortlist costs in MRR, and saves in time"),
     "training-rate": ("speed.training_rate", "deepmove and rnn-short at LibCity's sizes"),
     "versus-recbole": ("speed.versus_recbole", "the ranker beside RecBole's SASRec"),
     "versus-trackintel": ("speed.versus_trackintel", "stays in a GPS track, beside trackintel's"),

@@ -1,0 +1,1 @@
+"""The long runs behind docs/papers.md and docs/results.md."""
