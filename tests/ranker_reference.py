@@ -164,7 +164,7 @@ class Step:
         self.clock, self.duration = checkin.time + checkin.offset, checkin.duration
         self.age, self.back = q.last_time - self.time, len(q.history) - 1 - len(earlier)
         self.recent = (1 / (1 + self.age / WEEK) + 1 / (1 + self.back / 20)) / 2
-        self.focus_age = q.focus - self.time - q.lost_since(self.time)
+        self.focus_age = q.focus - self.time - sum(q.outages_since(self.time))
         self.is_new = all(s.place != self.place for s in earlier)
 
         self.off_hour = apart(self.clock, q.focus_clock, DAY)
@@ -209,6 +209,9 @@ class Query:
         self.focus = max(self.asked if self.at is None else self.at, self.last_time)
         self.silence = self.focus - self.last_time if self.at is None else 0
         self.gap = self.focus - self.last_time - self.silence
+        weeks = sum(length // WEEK for length in self.outages_since(self.last_time))
+        self.skipped = WEEK * min(weeks, max(self.silence - DAY, 0) // WEEK)
+        self.silence -= self.skipped
         self.has_left = bool(self.history) and 0 < latest.duration <= self.asked - latest.time
         self.offset = latest.offset
         self.last_clock, self.focus_clock = self.last_time + latest.offset, self.focus + latest.offset
@@ -226,13 +229,13 @@ class Query:
         self.after = {one: other for path in self.by_user.values() for one, other in pairwise(path)}
         self.before = {other: one for one, other in self.after.items()}
 
-    def lost_since(self, time):
-        """The time lost to outages. One that still goes on is known after a day."""
+    def outages_since(self, time):
+        """Their lengths. One that still goes on is known after a day."""
         over = [(start, stop) for start, stop in self.outages if stop <= self.log_end]
-        lost = sum(stop - start for start, stop in over if start >= time)
+        lengths = [stop - start for start, stop in over if start >= time]
         if any(start == self.log_end <= self.asked - DAY for start, _ in self.outages):
-            lost += max(self.asked - max(self.log_end, self.last_time), 0)
-        return lost
+            lengths.append(max(self.asked - max(self.log_end, self.last_time), 0))
+        return lengths
 
     def pace(self, ahead):
         """How apt the user is to check in, against their mean, in the hour that starts so many hours on."""
@@ -402,7 +405,7 @@ VISITS = {
         fading(s.age, 100 * DAY) ** 2 for s in first_of_the_day(q.visits(p))
     ),
     "VISITS_TODAY": lambda q, p: sum(s.today for s in q.visits(p)),
-    "HOURS_SINCE": if_visited(lambda q, visits: hours(q.focus - visits[-1].time)),
+    "HOURS_SINCE": if_visited(lambda q, visits: hours(q.focus - q.skipped - visits[-1].time)),
     "HOURS_BETWEEN": if_visited(lambda q, visits: hours(visits[-1].time - visits[-2:][0].time)),
     "DAYS_KNOWN": if_visited(lambda q, visits: days(visits[0].age)),
     "IS_LAST": lambda q, p: p == q.last,
@@ -465,7 +468,7 @@ MOVES = {
 
 def due(q, visits):
     """Returns after as long an absence as the present one. With no target time, the target is an hour on."""
-    absence = q.focus - visits[-1].time + (HOUR if q.at is None else 0)
+    absence = q.focus - q.skipped - visits[-1].time + (HOUR if q.at is None else 0)
     return sum(ratio(s.time - before.time, absence) ** 4 * s.recent for before, s in pairwise(visits))
 
 

@@ -179,7 +179,16 @@ class TownWithOutages(Town):
         after = [v.time for v in self.rows].index(stop)
         yield self.before(after, time_known=True)
         yield self.before(after + 1, time_known=True)
-        for now in (start + HOUR, start + 5 * DAY, stop, stop + 1, stop + DAY, end + 5 * DAY, end + YEAR):
+        for now in (
+            start + HOUR,
+            start + 5 * DAY,
+            stop,
+            stop + 1,
+            stop + DAY,
+            stop + 2 * DAY,
+            end + 5 * DAY,
+            end + YEAR,
+        ):
             yield self.asked_at(now)
             yield self.asked_at(now)
 

@@ -2,7 +2,7 @@
 
 "Recent" weighs a visit by its age. "Focus" is the target's time if there is one, else the time of asking.
 "Others" leaves the user out. The "silence" runs from the last check-in to the time of asking.
-What is measured from the focus does not age during the log's outages.
+What fades from the focus stands still in the log's outages. The silence and absences skip their whole weeks.
 
 The order of the columns means nothing: weights are matched to them by name.
 """

@@ -53,7 +53,7 @@ def list_steps(history: Visits, outages: Outages, moment: Moment, pool: Pool, st
         gap, origin = float(time - history.time[before]), steps.slot[step - 1] if step else NO_SLOT
         steps.origin[step], steps.gap[step] = origin, gap if before < at else WEEK
         steps.age[step], steps.focus_age[step] = moment.last_time - time, moment.focus - time - lost
-        steps.away[step] = moment.focus - history.time[pool.visit[LATEST, steps.slot[step]]]
+        steps.away[step] = moment.focus - moment.skipped - history.time[pool.visit[LATEST, steps.slot[step]]]
         steps.clock[step] = time + MINUTE * history.offset[at]
         steps.origin_clock[step] = time - gap + MINUTE * history.offset[before]
         steps.stayed[step] = moment.has_left * least(float(max(history.duration[before], 0)), gap)

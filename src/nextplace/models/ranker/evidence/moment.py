@@ -11,7 +11,7 @@ from nextplace.models.ranker.evidence.similarity import fading, span_match
 from nextplace.models.ranker.evidence.workspace import DETAILED_STEPS
 from nextplace.util.arrays import UNKNOWN
 from nextplace.util.compiled import subroutine
-from nextplace.util.units import HOUR, MINUTE
+from nextplace.util.units import DAY, HOUR, MINUTE, WEEK
 
 
 class Moment(NamedTuple):
@@ -29,7 +29,8 @@ class Moment(NamedTuple):
     focus: float  # the target's time if there is one, else the time of asking
     offset: float
     gap: float  # from the last check-in to the target; negative if unknown
-    silence: float  # from the last check-in to the time of asking; 0 if the target's time is known
+    silence: float  # from the last check-in to the time of asking, less `skipped`; 0 with a target time
+    skipped: float  # the whole weeks of each outage since the last check-in
     lost: float  # to an outage that still goes on
     left: float  # the end of the last stay if it is known to be over, else its start
     has_left: bool
@@ -63,6 +64,13 @@ def moments(log: Log, queries: Queries) -> np.ndarray:
     found["offset"] = queries.offset * float(MINUTE)
     found["gap"], found["silence"] = np.where(timed, focus - last_time, -1), ~timed * (focus - last_time)
     found["lost"] = in_outage(timeline, log.user, as_of, now) * (now - np.maximum(clock, last_time)).clip(0)
+    weeks, over = np.append(0, np.cumsum((log.outages.stop - log.outages.start) // WEEK)), found["outages"]
+    since = weeks[over] - weeks[np.minimum(np.searchsorted(log.outages.start, last_time), over)]
+    # Whole weeks leave the hour and the weekday alone. A day stays, since nobody is still where they were.
+    found["skipped"] = WEEK * np.minimum(
+        since + found["lost"] // WEEK, (found["silence"] - DAY).clip(0) // WEEK
+    )
+    found["silence"] -= found["skipped"]
     found["left"], found["has_left"] = last_time + has_left * stay, has_left
     return found
 

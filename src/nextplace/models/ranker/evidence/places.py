@@ -73,7 +73,7 @@ def describe_places(
         rows[i, C.POPULARITY] = visits_by_others(moment, pool, slot)
         if slot < own.size:
             code, latest = history.category[visit[LATEST, slot]], float(time[visit[LATEST, slot]])
-            rows[i, C.HOURS_SINCE] = spanned(moment.focus - latest, 1.0 * HOUR)
+            rows[i, C.HOURS_SINCE] = spanned(moment.focus - moment.skipped - latest, 1.0 * HOUR)
             rows[i, C.HOURS_BETWEEN] = spanned(latest - time[visit[SECOND_LATEST, slot]], 1.0 * HOUR)
             rows[i, C.DAYS_KNOWN] = spanned(moment.last_time - time[visit[FIRST, slot]], 1.0 * DAY)
             rows[i, C.IS_LAST] = slot == own.last
