@@ -16,7 +16,7 @@ SUBCOMMANDS = {
     "forecasts": ("forecasts.tables", "whether, when and how many, beside BG/NBD and LightGBM"),
     "small": ("ranker.accuracy", "the ranker on small logs"),
     "versus-release": ("ranker.versus_release", "the ranker on every kind of log, beside another version"),
-    "ablation": ("ranker.ablation", "what each group of the ranker's evidence is worth"),
+    "ablation": ("ranker.ablation", "what each column of the ranker's evidence is worth"),
     "pretrain": ("ranker.pretrain", "rebuild the pretrained scorer"),
     "scale": ("speed.scale", "time and memory of each command"),
     "install": ("speed.install", "a plain install: its size, and the time to its first prediction"),

@@ -27,6 +27,7 @@ RUNS = {
     "geolife {data}": "ranker, epochs=0",
     "anytime {data} --sets brightkite --set epochs=0": "hit rate",
     "forecasts {data} {work} --tasks audience --sets foursquare-busy --model fading": "all visitors",
+    "ablation {data} --sets foursquare-busy --cases 256": "VISITS_DAY",
     "latency {model} --calls 2": "check-in, HTTP (on disk), 6,000 rows",
     "service-load {model} --seconds 0.3 --clients 2": "0 errors; 0 of",
     "kills {model} --kills 9": "held all",
@@ -106,8 +107,10 @@ def test_results_rewrites_its_tables_and_nothing_else(data, tmp_path, monkeypatc
 def test_pretraining_writes_a_scorer_that_a_fit_takes(city, tmp_path, monkeypatch):
     log = nextplace.simulate(users=10, places=40, checkins=2000)
     monkeypatch.setattr(pretrain, "load", lambda *_: log)
-    monkeypatch.setattr(pretrain, "SOURCES", ["foursquare-simulated"])
-    main(["pretrain", str(tmp_path), "--cases", "12800", "-o", str(tmp_path / "scorer")])
+    monkeypatch.setattr(pretrain, "PRETRAINING_SETS", ["foursquare-simulated"])
+    monkeypatch.setattr(pretrain, "STEP_BATCHES", 1)
+    monkeypatch.setattr(pretrain, "SCALING_BATCHES", 10)
+    main(["pretrain", str(tmp_path), "--cases", "5000", "-o", str(tmp_path / "scorer")])
     settings = {"pretrained": str(tmp_path / "scorer"), "epochs": 0}
     results = nextplace.evaluate(city, settings=settings, time_known=True).to_dict()["results"]
     assert results["ranker"]["mrr"] > results["favourites"]["mrr"]

@@ -34,7 +34,8 @@ def test_a_ranker_of_format_1_keeps_its_log_and_adopts_the_shipped_scorer(tmp_pa
         assert_frame_equal(predictor.predict_all(**question), shipped.predict_all(**question))
     caplog.clear()
     nextplace.fit(predictor).save(tmp_path / "refitted")
-    nextplace.load(tmp_path / "refitted")
+    for each in (predictor, nextplace.load(tmp_path / "refitted")):
+        assert (each.model.settings.max_cases, each.model.settings.learning_rate) == (50_000, 0.0008)
     assert "refit" not in caplog.text
 
 

@@ -1,55 +1,63 @@
-"""What the ranker is trained and calibrated on, and what its pretrained scorer admits to having seen."""
+"""How the ranker is trained and calibrated, and what its pretrained scorer admits to having seen."""
+
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+from autograd import grad
 from logs import frame, wandering
 from safetensors.numpy import load_file, save_file
 
 import nextplace
-from nextplace.log import NO_TIME, Log
+from nextplace.log import Log
 from nextplace.models.ranker import provenance
 from nextplace.models.ranker.calibration import NEUTRAL, fit_calibration
+from nextplace.models.ranker.cases import make_cases
 from nextplace.models.ranker.fitting import RankerSettings
-from nextplace.models.ranker.sampling import draw_cases
-from nextplace.models.ranker.weights import PRETRAINED
-
-HOUR = 3600
-
-
-def drawn(rows, count, **options):
-    log = Log(nextplace.read(rows))
-    return log, draw_cases(log, np.arange(len(log)), count, np.random.default_rng(0), **options)
+from nextplace.models.ranker.sampling import draw_batches, draw_silences
+from nextplace.models.ranker.scorer import LEARNED
+from nextplace.models.ranker.training import Adam, loss, train, unpacked
+from nextplace.models.ranker.weights import PRETRAINED, load_scorer
 
 
-def test_cases_repeat_nothing_early_and_prefer_recent_rows():
-    _, sample = drawn(wandering(rows=1000), 500, in_gaps=0)
-    assert len(set(zip(sample.row, sample.time_known, strict=True))) == 500 and np.median(sample.row) > 650
-    _, sample = drawn(wandering(rows=10), 45, in_gaps=0)
-    assert set(np.bincount(2 * sample.row + sample.time_known)) == {2, 3}
+@pytest.fixture(scope="module")
+def log():
+    return Log(nextplace.read(wandering(users=20, places=150, rows=1500)))
 
 
-def test_a_case_asked_in_a_gap_is_the_live_question_of_that_moment():
-    log, sample = drawn(wandering(), 2000)
-    sample = sample.take(np.flatnonzero(sample.now != NO_TIME))
-    assert sample.time_known.any() and not sample.time_known.all()
-    cases = log.ask_before(*sample)
-    live = log.ask(cases.user, cases.at, sample.now)
-    for name in ("start", "stop", "as_of", "now", "at", "offset"):
-        np.testing.assert_array_equal(getattr(cases, name), getattr(live, name))
-    np.testing.assert_array_equal(cases.history.time[cases.stop], log.time[sample.row])
+def test_the_gradient_is_that_of_finite_differences_for_every_weight_of_every_head(log):
+    random = np.random.default_rng(0)
+    cases = make_cases(log, draw_silences(log, np.arange(700, 1000), 6, random))
+    weights = {name: values.astype(np.float64) for name, values in load_scorer(PRETRAINED).items()}
+    vector = np.concatenate([weights[name].ravel() for name in LEARNED])
+
+    def loss_at(learned):
+        return loss(weights | unpacked(learned), cases)
+
+    gradient = grad(loss_at)(vector)
+    for name in LEARNED:
+        direction = np.zeros_like(vector)
+        unpacked(direction)[name][:] = random.normal(size=LEARNED[name])
+        slope = (loss_at(vector + 1e-8 * direction) - loss_at(vector - 1e-8 * direction)) / 2e-8
+        assert abs(slope) > 1e-4 and gradient @ direction == pytest.approx(slope, rel=1e-3, abs=1e-5), name
 
 
-def test_the_silence_does_not_give_the_gap_away():
-    """Half of the gaps last one hour and half a hundred. Early in a gap, both must be equally likely."""
-    log, sample = drawn(frame(0, [0, 1] * 500, np.cumsum([1, 100] * 500)), 100_000, in_gaps=1)
-    began = log.time[sample.row - 1]
-    early = sample.now - began < HOUR / 2
-    assert np.mean(log.time[sample.row[early]] - began[early] == HOUR) == pytest.approx(0.5, abs=0.02)
+def test_training_gives_the_same_weights_on_one_thread_and_on_two(log, monkeypatch):
+    rows, start = np.arange(len(log)), load_scorer(PRETRAINED)
+    batches = [
+        partial(make_cases, log, each)
+        for each in draw_batches(log, rows, rows, 300, np.random.default_rng(0))
+    ]
 
+    def trained(threads):
+        monkeypatch.setenv("OMP_NUM_THREADS", str(threads))
+        return train(start, [batches[:2], batches[2:4], batches[4:]], 0.001, Adam())
 
-def test_a_log_with_no_gap_still_gives_cases():
-    assert len(drawn(frame([0, 1, 2], [0, 1, 2], [0, 1, 2]), 20)[1].row) == 20
+    one, two = trained(1), trained(2)
+    for name in LEARNED:
+        np.testing.assert_array_equal(one[name], two[name])
+        assert one[name].dtype == np.float32 and (one[name] != start[name]).any()
 
 
 def test_calibration_recovers_a_distortion_planted_in_one_kind_of_question():

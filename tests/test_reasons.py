@@ -74,10 +74,14 @@ def test_reasons_speak_of_the_silence_and_of_what_happened_in_it():
     assert (
         "last seen here 3 days ago" in said["p2"] and "their first stop after a break 9 times" in said["p1"]
     )
-    assert "a friend has been here since" in said["p3"]
+    assert "a friend came here" in said["p3"]
+    assert (
+        "a friend has just been here"
+        in explained(log, as_of=START + pd.Timedelta(hours=days[-1] + 30.5))["p3"]
+    )
     assert not re.search("someone|friend|break", said["p2"])
     straight_after = explained(log, as_of=START + pd.Timedelta(hours=days[-1] + 4.01))
-    assert not re.search("ago|break|since", " ".join(straight_after.values()))
+    assert not re.search("ago|break", " ".join(straight_after.values()))
 
 
 def test_a_stay_is_over_only_after_its_end():

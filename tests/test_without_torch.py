@@ -6,11 +6,13 @@ import subprocess
 import sys
 
 import pytest
+from logs import wandering
 from saved import LOG, csv, run
 
 import nextplace
 from nextplace.cli import main
 from nextplace.models import MODELS
+from nextplace.models.ranker.calibration import NEUTRAL
 
 # It looks at what was imported, since a blocked import could be caught and go unseen.
 DEFAULT_PATH = """
@@ -27,7 +29,8 @@ for command in sys.argv[1:]:
 
 
 def test_the_default_path_imports_no_torch(tmp_path):
-    csv(LOG, tmp_path / "visits.csv")
+    """The log is long enough to validate on, or the fit would train nothing."""
+    csv(wandering(rows=1200), tmp_path / "visits.csv")
     commands = [
         "fit visits.csv -o city.model",
         "predict city.model --all --explain",
@@ -38,6 +41,7 @@ def test_the_default_path_imports_no_torch(tmp_path):
         [sys.executable, "-c", DEFAULT_PATH, *commands], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+    assert (nextplace.load(tmp_path / "city.model").model.arrays()["calibration"] != NEUTRAL).any()
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ def scratch(layout: type[Layout]) -> Layout:
 
     A kernel gets it as one pointer and knows that its fields are apart, so loops over them are vectorised.
     """
-    return cast(Layout, np.zeros(1, _record_type(layout))[0])
+    return cast(Layout, np.zeros(1, _record_type(cast(type, layout)))[0])
 
 
 @cache

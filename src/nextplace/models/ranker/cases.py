@@ -61,7 +61,8 @@ def make_cases(log: Log, sample: Sample, forecasts: bool = True) -> Cases:
 
 def _recorded(log: Log, start: Ints, stop: Ints) -> Ints:
     """The seconds in between, less outages."""
-    return stop - start - (log.outages.seconds_before(stop) - log.outages.seconds_before(start))
+    seconds: Ints = stop - start - (log.outages.seconds_before(stop) - log.outages.seconds_before(start))
+    return seconds
 
 
 def _answer(log: Log, rows: Ints, candidates: Ints) -> Ints:

@@ -53,8 +53,9 @@ def waits(weights: Arrays, evidence: Evidence) -> Waits:
 def scores(weights: Arrays, evidence: Evidence, horizon: int) -> Floats:
     """For each candidate, the log of its chance, near enough, and up to a constant."""
     if horizon:
-        return np.log(_hazards(weights, evidence, horizon)[0] + TINY)
-    found: Floats = next_scores(weights, encode(weights, Inputs.of(evidence)))[0]
+        found: Floats = np.log(_hazards(weights, evidence, horizon)[0] + TINY)
+    else:
+        found = next_scores(weights, encode(weights, Inputs.of(evidence)))[0]
     return found
 
 

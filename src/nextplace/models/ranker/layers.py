@@ -17,7 +17,8 @@ Tensor = Any
 
 
 def sigmoid(x: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(0.5 * x)
+    chance: Floats = 0.5 + 0.5 * np.tanh(0.5 * x)
+    return chance
 
 
 def _silu(x: Floats) -> Floats:
@@ -49,7 +50,7 @@ def _rectified_gradients(wanted: tuple[int, ...], out: Floats, given: Any, _: An
     def gradients(outer: Floats) -> tuple[Floats, ...]:
         inner = outer * (out > 0)
         each = (
-            lambda: (_flat(inner) @ weight.T).reshape(x.shape),
+            lambda: inner @ weight.mT if weight.ndim == 3 else (_flat(inner) @ weight.T).reshape(x.shape),
             lambda: x.swapaxes(1, 2) @ inner if weight.ndim == 3 else _flat(x).T @ _flat(inner),
             lambda: np.ones(x.shape[1], np.float32) @ inner,
         )
