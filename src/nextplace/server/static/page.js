@@ -1,119 +1,117 @@
-// The form and the lists. Neither the token nor the chosen user is kept in the address or in storage.
+// Asks the form's question and shows its answer. The tab's history holds the questions, and the address holds nothing.
 
-import * as map from "./map.js";
-import { clock, counted, element, percent, title } from "./text.js";
+import { aboutCity } from "./answers/city.js";
+import { aboutPerson } from "./answers/person.js";
+import { aboutPlace } from "./answers/place.js";
+import { get, turns, useToken } from "./api.js";
+import { $, element } from "./dom.js";
+import * as map from "./map/map.js";
+import * as form from "./question.js";
+import { asOf, counted } from "./text.js";
 
-const LISTED_VISITS = 8;
-const $ = (id) => document.getElementById(id);
+const REFRESH_MS = 10_000;
+// Each gives a `subject`, perhaps a `detail`, the `content` of the panel, `notices`, and a `scene` for the map.
+const ANSWERS = { person: aboutPerson, place: aboutPlace, city: aboutCity };
+const takeTurn = turns();
+let overview = null;
 
-async function call(path, { query, body } = {}) {
-  const headers = {};
-  if ($("token").value) headers.Authorization = `Bearer ${$("token").value.trim()}`;
-  if (body) headers["Content-Type"] = "application/json";
-  const address = query ? `${path}?${new URLSearchParams(query)}` : path;
-  const reply = await fetch(address, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body) }).catch(() => {
-    throw new Error("The service does not answer. Is nextplace serve still running?");
-  });
-  const locked = reply.status === 401;
-  $("unlock").hidden = !locked;
-  $("question").hidden = locked;
-  if (locked) throw new Error($("token").value ? "That is not the token." : "Enter the token that the service was started with.");
-  if (!reply.ok) throw new Error((await reply.json()).detail);
-  return reply.json();
+function wait(waiting) {
+  $("answer").replaceChildren();
+  $("answer").ariaBusy = waiting;
+  $("status").textContent = waiting ? "Predicting…" : "";
+  document.body.classList.toggle("waiting", waiting);
+  map.clear();
 }
 
-function say(text) {
-  $("message").textContent = text;
-  $("message").hidden = !text;
+function fail({ message }) {
+  takeTurn();
+  wait(false);
+  $("error").textContent = message;
+  $("error").scrollIntoView({ block: "nearest" });
 }
 
-const reporting = (action) => (event) => {
-  if (event?.type === "submit") event.preventDefault();
-  action().catch((error) => say(error.message));
-};
-
-async function suggestUsers() {
-  const users = await call("users", { query: { containing: $("user").value } });
-  $("users").replaceChildren(...users.map(({ user, checkins }) => new Option(counted(checkins, "check-in"), user)));
-  return users;
+async function ask() {
+  const isLatest = takeTurn();
+  try {
+    $("error").textContent = "";
+    wait(true);
+    await refresh();
+    if (!isLatest()) return;
+    history.replaceState(form.values(), "");
+    const question = form.read();
+    const { subject, detail, content, notices, scene } = await ANSWERS[question.about](question, overview);
+    if (!isLatest()) return;
+    wait(false);
+    $("status").append(subject, " ", element("small", "", detail && `${detail} · `, asOf(question.as_of)));
+    const unmapped = map.draw(scene, overview) ? [] : ["Nothing here has a position, so there is no map."];
+    $("answer").append(...[...new Set(notices), ...unmapped].map((text) => element("p", "notice", text)), ...content.filter(Boolean));
+  } catch (error) {
+    if (isLatest()) fail(error);
+  }
 }
 
-let latest = 0;
-
-async function predict() {
-  const mine = ++latest;
-  const [user, at, as_of] = [$("user").value.trim(), $("at").value, $("as-of").value];
-  const asked = { ...(user && { user }), ...(at && { at }), ...(as_of && { as_of }) };
-  $("any-time").hidden = !at && !as_of;
-  const [answer, history] = await Promise.all([
-    call("predict", { body: { ...asked, new_only: $("new-only").checked, explain: true } }),
-    user ? call("history", { query: asked }) : { checkins: 0, visits: [] },
-  ]).catch((error) => {
-    if (mine === latest) show({ predictions: [] }, { checkins: 0, visits: [] }, at);
-    throw error;
-  });
-  if (mine !== latest) return;
-  show(answer, history, at);
-  say(answer.notices.join(" "));
+async function refresh() {
+  overview = await get("overview");
+  $("model").textContent = `${overview.model} · ${counted(overview.checkins, "check-in")} · ${counted(overview.users, "user")}`;
+  form.suit(overview);
 }
 
-function show({ predictions }, { checkins, visits }, at) {
-  $("next").hidden = !predictions.length;
-  $("when").textContent = at ? clock(at) : "at any time";
-  $("predictions").replaceChildren(...predictions.map((each) => predictionRow(each, predictions[0].probability)));
-  $("past").hidden = !visits.length;
-  $("total").textContent = `of ${counted(checkins, "check-in")}`;
-  $("visits").replaceChildren(...visits.slice(-LISTED_VISITS).reverse().map(visitRow));
-  $("no-positions").hidden = map.draw(visits, predictions) || !predictions.length;
+// New check-ins only change the header. A removal or another model may have made the answer untrue.
+async function keepUp() {
+  if (document.hidden || $("question").hidden) return;
+  const before = overview;
+  await refresh().catch(() => ($("model").textContent &&= "The service does not answer"));
+  if (overview.checkins < before.checkins || overview.model !== before.model) ask();
 }
 
-function predictionRow(prediction, best) {
-  const bar = element("i");
-  bar.style.width = `${best ? (100 * prediction.probability) / best : 0}%`;
-  const button = element(
-    "button", "",
-    element("span", "rank", String(prediction.rank)),
-    element("span", "place", element("b", "", title(prediction)), prediction.category && element("small", "", prediction.category)),
-    element("span", "chance", percent(prediction.probability)),
-    element("span", "bar", bar),
-    prediction.reason ? element("span", "reason", prediction.reason) : null,
-  );
-  button.onpointerenter = () => map.highlight(prediction.rank, true);
-  button.onpointerleave = () => map.highlight(prediction.rank, false);
-  button.onclick = () => {
-    $("stage").scrollIntoView({ block: "nearest", behavior: "smooth" });
-    map.reveal(prediction.rank);
-  };
-  return element("li", "", button);
+async function start(token) {
+  try {
+    useToken(token);
+    await refresh();
+    form.fill(history.state ?? { user: (await get("users"))[0]?.user ?? "" });
+    $("reference").target = token ? "_blank" : ""; // leaving this page would forget the token
+    if (!$("unlock").hidden) $("status").focus({ preventScroll: true });
+    $("unlock").hidden = true;
+    $("question").hidden = false;
+    await ask();
+  } catch (error) {
+    fail(error);
+  }
 }
 
-const visitRow = (visit) => element("li", "", element("span", "", title(visit)), element("time", "", clock(visit.local_time)));
-
-async function start() {
-  const { model, checkins, users } = await call("health");
-  $("model").textContent = `${model} · ${counted(checkins, "check-in")} · ${counted(users, "user")}`;
-  $("user").value ||= (await suggestUsers())[0]?.user ?? "";
-  await predict();
-}
-
-map.whenMoved((box) => call("places", { query: box }).catch(() => []));
-$("unlock").onsubmit = reporting(start);
-$("question").onsubmit = $("question").onchange = reporting(predict);
-$("user").oninput = reporting(suggestUsers);
-$("user").onfocus = () => $("user").select();
-$("any-time").onclick = reporting(() => {
-  $("at").value = $("as-of").value = "";
-  return predict();
+document.addEventListener("locked", ({ detail }) => {
+  fail({ message: detail });
+  $("model").textContent = "";
+  $("question").hidden = $("stage").hidden = true;
+  $("unlock").hidden = false;
+  $("token").focus();
+  $("token").select();
 });
-$("streets").onclick = () => {
-  const shown = $("streets").getAttribute("aria-pressed") !== "true";
-  $("streets").setAttribute("aria-pressed", shown);
-  $("streets").firstElementChild.textContent = shown ? "Hide streets" : "Show streets";
-  map.showStreets(shown);
+$("unlock").onsubmit = (event) => {
+  event.preventDefault();
+  start($("token").value);
 };
-const handed = new URLSearchParams(location.hash.slice(1)).get("token");
-if (handed) {
-  $("token").value = handed;
-  window.history.replaceState(null, "", location.pathname);
+
+document.addEventListener("follow", ({ detail }) => {
+  history.pushState(null, "");
+  form.fill(detail);
+  $("status").focus({ preventScroll: true }); // the link that had the focus is about to go
+  ask();
+});
+window.onpopstate = ({ state }) => {
+  if (!state || $("question").hidden) return;
+  form.fill(state);
+  ask();
+};
+form.whenChanged(ask, fail);
+map.whenMoved(() => form.values().about === "city" && form.values().inView && ask());
+setInterval(keepUp, REFRESH_MS);
+window.onfocus = keepUp;
+
+function startFromAddress() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token") ?? $("token").value;
+  history.replaceState(history.state, "", location.pathname);
+  start(token);
 }
-reporting(start)();
+window.onhashchange = startFromAddress;
+startFromAddress();

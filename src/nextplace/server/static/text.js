@@ -1,22 +1,34 @@
-// Wording. Users' text enters the page only through `element`, as text nodes and never as markup.
+// Wording.
 
-export function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  if (className) made.className = className;
-  made.append(...children.filter((child) => child != null));
-  return made;
+export const title = (place) => place.name ?? place.category ?? place.place;
+
+// What tells a place apart from others with its title.
+export const subtitle = (place) => (place.name != null ? place.category : place.category != null ? place.place : null);
+
+export function percent(chance) {
+  if (chance < 0.001) return "<0.1%";
+  return chance >= 0.995 ? ">99%" : `${(100 * chance).toFixed(chance < 0.0995 ? 1 : 0)}%`;
 }
 
-export const title = (place) => place.name ?? place.place;
-
-export const percent = (chance) =>
-  chance < 0.001 ? "<0.1%" : `${(100 * chance).toFixed(chance < 0.0995 ? 1 : 0)}%`;
+export function amount(visits) {
+  if (visits < 0.01) return "<0.01";
+  return visits.toLocaleString("en", visits < 10 ? { maximumSignificantDigits: visits < 0.1 ? 1 : 2 } : { maximumFractionDigits: 0 });
+}
 
 export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
-// These times are readings of the user's clock. Calling them UTC stops the browser from shifting them.
-const CLOCK = new Intl.DateTimeFormat("en-GB", {
-  weekday: "short", day: "numeric", month: "short", year: "numeric",
-  hour: "2-digit", minute: "2-digit", timeZone: "UTC",
-});
-export const clock = (localTime) => CLOCK.format(new Date(`${localTime}Z`));
+export const span = (horizon) => counted(parseInt(horizon), horizon.endsWith("h") ? "hour" : "day");
+
+// These times are readings of a local clock. Calling them UTC stops the browser from shifting them.
+function reading(parts) {
+  const format = new Intl.DateTimeFormat("en-GB", { ...parts, timeZone: "UTC" });
+  return (localTime) => format.format(new Date(`${localTime}Z`));
+}
+
+const DAY = { weekday: "short", day: "numeric", month: "short" };
+const TIME = { hour: "2-digit", minute: "2-digit" };
+export const day = reading(DAY);
+export const dayAndTime = reading({ ...DAY, ...TIME });
+export const clock = reading({ ...DAY, year: "numeric", ...TIME });
+
+export const asOf = (time) => `as of ${!time ? "the log's end" : time === "now" ? time : clock(time)}`;
