@@ -98,7 +98,8 @@ def untyped(schema):
     ):
         return [schema]
     parts = [*schema.get("anyOf", ()), *schema.get("properties", {}).values(), *schema.get("prefixItems", ())]
-    return [each for part in [*parts, schema.get("items", {"type": "null"})] for each in untyped(part)]
+    parts += [schema["items"]] if "items" in schema else []
+    return [each for part in parts for each in untyped(part)]
 
 
 def test_every_reply_is_typed(client):
