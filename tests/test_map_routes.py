@@ -93,7 +93,7 @@ def test_a_large_city_is_estimated_and_says_so(tmp_path, monkeypatch):
 
 def untyped(schema):
     """The parts of a schema that would allow anything."""
-    if not schema.keys() & {"type", "$ref", "anyOf"} or (schema.get("type") == "object") > (
+    if not schema.keys() & {"type", "$ref", "anyOf", "oneOf"} or (schema.get("type") == "object") > (
         "properties" in schema
     ):
         return [schema]
