@@ -27,7 +27,7 @@ RUNS = {
     "geolife {data}": "ranker, epochs=0",
     "anytime {data} --sets brightkite --set epochs=0": "hit rate",
     "forecasts {data} {work} --tasks audience --sets foursquare-busy --model fading": "all visitors",
-    "ablation {data} --sets foursquare-busy --cases 256": "VISITS_DAY",
+    "ablation {data} --sets foursquare-busy --cases 256": "visit, foursquare-busy",
     "latency {model} --calls 2": "check-in, HTTP (on disk), 6,000 rows",
     "service-load {model} --seconds 0.3 --clients 2": "0 errors; 0 of",
     "kills {model} --kills 9": "held all",

@@ -72,7 +72,8 @@ def _answer(log: Log, rows: Ints, candidates: Ints) -> Ints:
 
 def _visited_before(log: Log, queries: Queries, shares: Floats) -> Ints:
     earlier = np.searchsorted(log.timeline[0], queries.as_of)[:, None] * shares
-    return log.place[log.timeline[0][earlier.astype(np.int64)] & ROW_MASK]
+    places: Ints = log.place[log.timeline[0][earlier.astype(np.int64)] & ROW_MASK]
+    return places
 
 
 def _first_visits(log: Log, queries: Queries, places: Ints, until: Ints) -> Ints:

@@ -27,7 +27,7 @@ class Targets(NamedTuple):
     now: Ints
 
     def take(self, which: slice | Ints) -> Self:
-        return type(self)(*(column[which] for column in self))
+        return type(self)(self.row[which], self.time_known[which], self.now[which])
 
     def ask(self, log: Log) -> Queries:
         return log.ask_before(*self)
@@ -42,7 +42,7 @@ class Silences(NamedTuple):
     bystanders: Floats  # [cases, n] from 0 to 1: where in the earlier log to take extra candidates from
 
     def take(self, which: slice | Ints) -> Self:
-        return type(self)(*(column[which] for column in self))
+        return type(self)(self.row[which], self.user[which], self.now[which], self.bystanders[which])
 
     def ask(self, log: Log) -> Queries:
         return log.ask(self.user, NO_TIME, self.now)
