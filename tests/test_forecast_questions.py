@@ -127,14 +127,23 @@ def test_a_places_audience_has_each_users_chance_of_it(predictor):
     assert set(new.user) == set(ROWS.user) - set(ROWS.user[ROWS.place == "p3"]) != set()
 
 
+def assert_alike(one, other):
+    """In single precision the size of a batch sways the last digits, and so a wait of weeks by seconds."""
+    times = [name for name in ("low", "median", "high") if name in one and one[name].dtype.kind == "M"]
+    assert_frame_equal(one.drop(columns=times), other.drop(columns=times), rtol=1e-4)
+    for name in times:
+        assert one[name].isna().equals(other[name].isna())
+        assert not ((one[name] - other[name]).abs() > pd.Timedelta(minutes=1)).any()
+
+
 def test_tables_histories_and_batches_ask_the_same_question(predictor, served, monkeypatch, tmp_path):
     table = {"user": ["u1", "u2"], "as_of": [CUT, None]}
     history, path = ROWS[ROWS.user == "u1"], served[0]
     for method, options in [("predict", {"horizon": "2d"}), ("when", {})]:
         ask = getattr(predictor, method)
         each = pd.concat([ask("u1", as_of=CUT, **options), ask("u2", **options)], ignore_index=True)
-        assert_frame_equal(ask(table, **options).drop(columns=["row", "as_of"]), each, rtol=1e-4)
-        assert_frame_equal(ask("u1", history=history, **options), ask("u1", **options), rtol=1e-4)
+        assert_alike(ask(table, **options).drop(columns=["row", "as_of"]), each)
+        assert_alike(ask("u1", history=history, **options), ask("u1", **options))
     by_file = json.loads(run("when", path, "--history", csv(history, tmp_path / "h.csv"), "--json"))
     assert by_file == served[1].post("/when", json={"history": as_json(history)}).json()["predictions"]
 
@@ -146,7 +155,7 @@ def test_tables_histories_and_batches_ask_the_same_question(predictor, served, m
     assert len(list(predictor.footfall_batches("3d"))) == 6
     parts = predictor.when(), predictor.footfall("3d"), predictor.footfall("3d", by="category")
     for pair in zip(whole, parts, strict=True):
-        assert_frame_equal(*pair, rtol=1e-4)
+        assert_alike(*pair)
 
 
 def test_waits_are_in_order_and_on_the_users_clock(predictor):
