@@ -19,6 +19,8 @@ SUBCOMMANDS = {
     "ablation": ("ranker.ablation", "what each column of the ranker's evidence is worth"),
     "pretrain": ("ranker.pretrain", "rebuild the pretrained scorer"),
     "scale": ("speed.scale", "time and memory of each command"),
+    "shards": ("shards.scale", "a log in shards on two Ray workers: time, memory, and a lost worker"),
+    "shard-accuracy": ("shards.accuracy", "the ranker in shards, against the whole log"),
     "install": ("speed.install", "a plain install: its size, and the time to its first prediction"),
     "latency": ("speed.latency", "one prediction and one check-in, in the library and over HTTP"),
     "service-load": ("speed.service_load", "the service under many clients"),

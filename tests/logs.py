@@ -43,3 +43,17 @@ def friends(users=8):
     return pd.DataFrame(
         {"user": [f"u{i}" for i in range(users - 1)], "friend": [f"u{i + 1}" for i in range(users - 1)]}
     )
+
+
+def world(cities=3, users=8, rows=240, first=0):
+    """Cities 10 degrees apart. In each, the last user also visits the next city's place 0, twice."""
+    parts = []
+    for city in range(first, first + cities):
+        own = wandering(users, rows=rows, seed=city)
+        own["user"] = [f"c{city}u{number % users}" for number in range(rows)]
+        trip = frame(0, [0, 0], [100.5, 200.5]).assign(
+            user=f"c{first + (city - first - 1) % cities}u{users - 1}"
+        )
+        own = pd.concat([own, trip])
+        parts.append(own.assign(place=f"c{city}" + own.place, lon=own.lon + 10 * city))
+    return pd.concat(parts).sort_values("time", kind="stable", ignore_index=True)

@@ -14,7 +14,7 @@ import pytest
 from saved import EARLY, LATE, held, saved
 
 import nextplace
-from nextplace.predictor.expiry import expire
+from nextplace.predictor.expiry import _cutoff
 from nextplace.predictor.store import Replica, working_copy
 
 SOURCE = tuple(str(Path(nextplace.__file__).with_name(name)) for name in ("predictor", "log"))
@@ -135,7 +135,7 @@ def some_change(draw, plain):
         return (
             lambda row: row[2] < before,
             lambda p: p.expire(before),
-            lambda w: expire(w, before, None),
+            lambda w: w.expire(*_cutoff(before, None)),
         )
     if kind == "forget" and mortal:
         user = draw.choice(mortal)[0]
@@ -170,8 +170,11 @@ def test_handles_on_one_file_agree_with_a_plain_model(tmp_path, monkeypatch, see
         if step == "change":
             (change, call, _), after = some_change(draw, plain), deepcopy(plain)
             after.apply(change)
-            mark = predictor._replica.state.links[path].unsaved
-            if finished(partial(call, predictor)) or predictor._replica.state.links[path].unsaved is not mark:
+            mark = predictor._shards.replica.state.links[path].unsaved
+            if (
+                finished(partial(call, predictor))
+                or predictor._shards.replica.state.links[path].unsaved is not mark
+            ):
                 plain = after
         elif step == "serve":
             (change, _, edit), after = some_change(draw, file), deepcopy(file)

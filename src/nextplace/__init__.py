@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from nextplace.predictor import Predictor, fit, load
     from nextplace.readers import inspect, read
     from nextplace.report import write_report
+    from nextplace.sharding import fit_shards
 
     __version__: str
 
@@ -27,6 +28,7 @@ _HOMES = {
     "evaluate": "evaluation",
     "export_cases": "evaluation",
     "fit": "predictor",
+    "fit_shards": "sharding",
     "inspect": "readers",
     "load": "predictor",
     "on_ray": "cluster",
@@ -45,6 +47,7 @@ __all__ = [
     "evaluate",
     "export_cases",
     "fit",
+    "fit_shards",
     "inspect",
     "load",
     "on_ray",

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from nextplace.cli.delivery import FORMATS, Output, check_output, deliver
-from nextplace.cli.fit import SavedModel
-from nextplace.cli.options import AsJson, ReadFlags, with_reading
+from nextplace.cli.options import AsJson, Ray, ReadFlags, with_reading
 from nextplace.cli.predict import AsOf, Categories, Everyone, Near, RadiusKm, check_whom, read_history
+from nextplace.cli.saved import SavedModel, to_ask
 
 _TIME = "{:%a %Y-%m-%d %H:%M}"
 WHEN_FORMATS = (
@@ -40,10 +40,8 @@ def when(
     """Say when the next check-in comes, with an 80% interval, on the user's own clock."""
     check_whom(user, history, everyone, reading)
     check_output(output, [model, history], as_json)
-    from nextplace import load
-
-    predictor = load(model)
-    table = predictor.when(user, as_of=as_of, history=read_history(predictor, history, reading))
+    predictor = to_ask(model)
+    table = predictor.when(user, as_of=as_of, history=read_history(predictor, user, history, reading))
     deliver([table], output, as_json, WHEN_FORMATS)
 
 
@@ -58,22 +56,25 @@ def audience(
     new_only: Annotated[bool, typer.Option("--new-only", help="Only people who have never been.")] = False,
     as_of: AsOf = None,
     output: Output = None,
+    ray: Ray = None,
     as_json: AsJson = False,
 ) -> None:
     """List the people likeliest to visit a place, a category or an area within the horizon."""
     check_output(output, [model], as_json)
-    from nextplace import load
+    from nextplace import on_ray
 
-    table = load(model).audience(
-        place or None,
-        horizon=horizon,
-        n=n,
-        category=category or None,
-        near=near,
-        radius_km=radius_km,
-        new_only=new_only,
-        as_of=as_of,
-    )
+    predictor = to_ask(model)
+    with on_ray(ray, "cpu"):
+        table = predictor.audience(
+            place or None,
+            horizon=horizon,
+            n=n,
+            category=category or None,
+            near=near,
+            radius_km=radius_km,
+            new_only=new_only,
+            as_of=as_of,
+        )
     deliver([table], output, as_json)
 
 
@@ -91,13 +92,14 @@ def footfall(
     by: Annotated[str, typer.Option(metavar="place|category", help="What to count visits for.")] = "place",
     as_of: AsOf = None,
     output: Output = None,
+    ray: Ray = None,
     as_json: AsJson = False,
 ) -> None:
     """Forecast the visits to each place or category by hour or day, with an 80% interval."""
     check_output(output, [model], as_json)
-    from nextplace import load
+    from nextplace import on_ray
 
-    tables = load(model).footfall_batches(
+    tables = to_ask(model).footfall_batches(
         horizon,
         every,
         place=place or None,
@@ -107,4 +109,5 @@ def footfall(
         by=by,
         as_of=as_of,
     )
-    deliver(tables, output, as_json, FOOTFALL_FORMATS)
+    with on_ray(ray, "cpu"):
+        deliver(tables, output, as_json, FOOTFALL_FORMATS)

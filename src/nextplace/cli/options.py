@@ -118,9 +118,13 @@ class ReadFlags:
         }
         return file_names(files) + (f" ({listed(given)})" if given else "")
 
+    @property
+    def area(self) -> "Callable[[Checkins], Checkins] | None":
+        return None if self.box is None and self.within is None else self.cut
+
     def cut(self, checkins: "Checkins") -> "Checkins":
         """The part of a log that `--box` and `--within` ask for."""
-        if self.box is None and self.within is None:
+        if self.area is None:
             return checkins
         from nextplace.data.cities import cut
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nextplace.cli.delivery import Output, check_output, deliver
-from nextplace.cli.fit import SavedModel
 from nextplace.cli.options import AsJson, Ray, ReadFlags, with_reading
+from nextplace.cli.saved import SavedModel, to_ask
 from nextplace.errors import NextplaceError
 
 if TYPE_CHECKING:
@@ -69,10 +69,10 @@ def predict(
         raise NextplaceError("--ray shares out the users, so it needs --all.")
     check_output(output, [model, history, among, exclude], as_json)
 
-    from nextplace import load, on_ray
+    from nextplace import on_ray
     from nextplace.util.writing import write_parts
 
-    predictor = load(model)
+    predictor = to_ask(model)
     options: dict[str, Any] = {"at": at, "k": k, "new_only": new_only, "near": near, "radius_km": radius_km}
     options |= {"as_of": as_of, "here": here, "among": among, "exclude": exclude, "explain": explain}
     options |= {"category": category or None, "horizon": horizon}
@@ -83,7 +83,7 @@ def predict(
             else:
                 deliver(predictor.predict_batches(**options), output, as_json)
         return
-    options["history"] = read_history(predictor, history, reading)
+    options["history"] = read_history(predictor, user, history, reading)
     deliver([predictor.predict(user, **options)], output, as_json)
 
 
@@ -94,7 +94,13 @@ def check_whom(user: str | None, history: Path | None, everyone: bool, reading: 
         raise NextplaceError("Options that say how to read a file need --history FILE.")
 
 
-def read_history(predictor: "Predictor", history: Path | None, reading: ReadFlags) -> "Checkins | None":
+def read_history(
+    predictor: "Predictor", user: str | None, history: Path | None, reading: ReadFlags
+) -> "Checkins | None":
     if history is None:
         return None
-    return reading.cut(predictor.fitted.read(history, one_person=True, **reading.keywords))
+    from nextplace.predictor import people
+    from nextplace.predictor.options import as_ids
+
+    users = None if user is None else as_ids(user)
+    return people.read_history(predictor._shards, history, users, reading.keywords, reading.area)

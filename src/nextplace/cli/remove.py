@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nextplace.cli.fit import SavedModel
-from nextplace.cli.options import Files, ReadFlags, with_reading
+from nextplace.cli.options import Files, Ray, ReadFlags, with_reading
+from nextplace.cli.saved import SavedModel, to_change
 from nextplace.errors import NextplaceError
 from nextplace.util.terminal import counted
 
@@ -19,17 +19,13 @@ def remove(model: SavedModel, files: Files, reading: ReadFlags) -> None:
 
     A row of FILE matches by its user, place and time.
     """
-    from nextplace.predictor.store import Replica
+    from nextplace.predictor import changes
 
     if reading.friends:
         raise NextplaceError("remove takes check-ins, not --friends. Friendships go with their user.")
-    replica = Replica.open(model)
-    rows = reading.cut(replica.fitted.read_unwanted(files, **reading.keywords))
-    removed = replica.write(model, lambda working: working.remove(rows))
-    missing = len(rows) - removed.checkins
-    _report(
-        "Removed", removed, f" {missing:,} of the {len(rows):,} rows are not in the model." * (missing > 0)
-    )
+    removed, rows = changes.remove(to_change(model), files, reading.keywords, reading.area)
+    missing = rows - removed.checkins
+    _report("Removed", removed, f" {missing:,} of the {rows:,} rows are not in the model." * (missing > 0))
 
 
 def expire(
@@ -41,25 +37,25 @@ def expire(
     older_than: Annotated[
         str | None, typer.Option(metavar="SPAN", help="An age by the wall clock, such as 400d.")
     ] = None,
+    ray: Ray = None,
 ) -> None:
     """Remove old check-ins from every byte of a saved model."""
+    from nextplace import on_ray
     from nextplace.predictor import expiry
-    from nextplace.predictor.store import Replica
 
-    replica = Replica.open(model)
-    _report("Expired", replica.write(model, lambda working: expiry.expire(working, before, older_than)))
+    shards = to_change(model)
+    with on_ray(ray, "cpu"):
+        _report("Expired", expiry.expire(shards, before, older_than))
 
 
 def forget(
     model: SavedModel, user: Annotated[str, typer.Option(metavar="ID", help="Whom to forget.")]
 ) -> None:
     """Remove a user from every byte of a saved model."""
-    from nextplace.predictor.store import Replica
+    from nextplace.predictor import changes
     from nextplace.readers import as_id
 
-    _report(
-        f"Forgot {user!r}:", Replica.open(model).write(model, lambda working: working.forget(as_id(user)))
-    )
+    _report(f"Forgot {user!r}:", changes.forget(to_change(model), as_id(user)))
 
 
 def _report(verb: str, removed: "Removed", more: str = "") -> None:

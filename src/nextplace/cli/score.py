@@ -2,8 +2,8 @@
 
 import json
 
-from nextplace.cli.fit import SavedModel
 from nextplace.cli.options import AsJson, Files, ReadFlags, with_reading
+from nextplace.cli.saved import SavedModel, to_ask
 
 
 @with_reading
@@ -12,8 +12,7 @@ def score(model: SavedModel, files: Files, reading: ReadFlags, as_json: AsJson =
 
     The model is not changed. Run this before `nextplace update`, since rows that it holds are left out.
     """
-    from nextplace import load
+    from nextplace.predictor import scoring
 
-    predictor = load(model)
-    found = predictor.score(reading.cut(predictor.fitted.read_next(files, **reading.keywords)))
+    found = scoring.score(to_ask(model)._shards, files, reading.keywords, reading.area)
     print(json.dumps(found.to_dict(), indent=2) if as_json else found)

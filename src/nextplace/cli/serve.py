@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from nextplace.cli.fit import SavedModel
+from nextplace.cli.saved import SavedModel
 from nextplace.errors import require
 
 

@@ -8,7 +8,7 @@ from nextplace.util.jobs import runner
 
 @contextmanager
 def on_ray(address: str | None, device: str = "auto") -> Iterator[None]:
-    """Within the block, `evaluate`, `reproduce`, `tune` and `predict_all` run their jobs on a cluster.
+    """Within the block, `evaluate`, `reproduce`, `tune`, `predict_all` and work on shards run on a cluster.
 
     Args:
         address: The head node's HOST:PORT, or "local" for a private cluster on this machine. None changes

@@ -26,6 +26,17 @@ def id_type(ids: Texts) -> IdType:
     return np.object_
 
 
+def typed(ids: Texts, integer: IdType | None) -> NDArray[Any]:
+    """Ids in the caller's type. If one, such as an unknown user's, is no such integer, all are text."""
+    if integer is None:
+        return ids
+    try:
+        numbers = ids.astype(integer)
+    except (TypeError, ValueError, OverflowError):
+        return ids
+    return numbers if (numbers.astype(str) == ids).all() else ids
+
+
 class IdColumn(np.ndarray[Any, Any]):
     """An array of ids in which 111 and "111" are one id. A plain array would silently match nothing."""
 

@@ -22,6 +22,11 @@ from nextplace.util.compiled import kernel
 _MOST_AT_ONE_TIME = 32  # enough for a log of dates alone, and keeps `rows_at` linear
 
 
+class Calendar(NamedTuple):
+    end: int
+    outages: Outages
+
+
 class LogMark(NamedTuple):
     """A log as it stood, in constant space: an append overwrites nothing that these views show."""
 
@@ -55,8 +60,8 @@ class Log:
         self._duration = np.require(checkins.duration, np.int32, ["C", "W"])
         self._preceding, self._following = np.empty(0, np.int64), np.empty(0, np.int64)
         self._pairs = np.empty((0, 2), np.int32)
-        self._end: int | None = None
-        self._outages: Outages | None = None
+        self._own_calendar: Calendar | None = None
+        self.calendar: Calendar | None = None  # that of the whole log, if this is a shard of one
 
         self._reserve()
         self._locate(np.flatnonzero(~np.isnan(checkins.places.lat)).astype(np.int32))
@@ -89,15 +94,20 @@ class Log:
     @property
     def end(self) -> int:
         """The time at which a question is asked, unless it says otherwise."""
-        if self._end is None:
-            self._end = log_end(self.timeline[0], self._user, len(self.users))
-        return self._end
+        return (self.calendar or self.own_calendar).end
 
     @property
     def outages(self) -> Outages:
-        if self._outages is None:
-            self._outages = find_outages(self.timeline[0], self._user)
-        return self._outages
+        return (self.calendar or self.own_calendar).outages
+
+    @property
+    def own_calendar(self) -> Calendar:
+        if self._own_calendar is None:
+            timeline, user = self.timeline[0], self._user
+            self._own_calendar = Calendar(
+                log_end(timeline, user, len(self.users)), find_outages(timeline, user)
+            )
+        return self._own_calendar
 
     @property
     def places(self) -> Places:
@@ -308,7 +318,7 @@ class Log:
         if size > ROW_MASK:
             raise NextplaceError(f"A log holds at most {ROW_MASK:,} check-ins. Split it by region or period.")
         new = slice(self._size, size)
-        self._size, self._end, self._outages = size, None, None
+        self._size, self._own_calendar = size, None
         self._preceding, self._following = extended(self._preceding, size), extended(self._following, size)
         self._preceding[new] = self._following[new] = END
 

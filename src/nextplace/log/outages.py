@@ -39,11 +39,30 @@ class Outages(NamedTuple):
 
 
 def find_outages(timeline: Ints, user: Ints) -> Outages:
-    """Each is judged by what came before it. It takes a search for each day, and no pass over the rows."""
+    """Each is judged by what came before it."""
+    start, stop = gaps(timeline)
+    found = are_outages(timeline, user, start, stop)
+    return Outages(start[found], stop[found])
+
+
+def gaps(timeline: Ints) -> tuple[Ints, Ints]:
+    """The spells of a day or more with no check-in. It takes a search for each day, and no pass over rows."""
     first, last = (timeline[[0, -1]] >> ROW_BITS) if len(timeline) else (0, 0)
     after = np.unique(np.searchsorted(timeline, stamps(np.arange(first + 1, last + 1, SHORTEST))))
     start, stop = timeline[after - 1] >> ROW_BITS, timeline[after] >> ROW_BITS
-    found = are_outages(timeline, user, start, stop)
+    return start[stop - start >= SHORTEST], stop[stop - start >= SHORTEST]
+
+
+def common_outages(quiet: Outages, own: Outages, shards: int) -> Outages:
+    """Of a log in shards, from all their gaps and outages: when all are quiet, and one misses a crowd."""
+    start, stops = np.sort(quiet.start), np.sort(quiet.stop)
+    ended = np.searchsorted(stops, start, "right")
+    in_all = np.arange(1, len(start) + 1) - ended == shards
+    start, stop = start[in_all], stops[ended[in_all]]
+    missed = np.searchsorted(np.sort(own.start), start, "right") > np.searchsorted(
+        np.sort(own.stop), start, "right"
+    )
+    found = missed & (stop - start >= SHORTEST)
     return Outages(start[found], stop[found])
 
 

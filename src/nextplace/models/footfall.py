@@ -55,6 +55,20 @@ class Counts(NamedTuple):
             bound[busy] = nbinom.ppf(share, size[busy], chance[busy])
         return bounds[0], bounds[1]
 
+    def summed(self, series: Ints) -> "Counts":
+        """The rows of each series, from 0 up, as one, on the clock of its busiest.
+
+        What moves one's rate is taken to move the others' too, so their spreads add and not their variances.
+        """
+        busiest = np.zeros(series.max(initial=-1) + 1, np.int64)
+        order = np.argsort(self.visits.sum(axis=1), kind="stable")
+        busiest[series[order]] = order
+        visits, spread = np.zeros((2, len(busiest), self.visits.shape[1]))
+        np.add.at(visits, series, self.visits)
+        np.add.at(spread, series, np.sqrt(self.dispersion) * self.visits)
+        dispersion = np.where(visits > TINY, (spread / visits.clip(TINY)) ** 2, self.dispersion[busiest])
+        return Counts(self.start[busiest], self.offset[busiest], visits, dispersion)
+
     def chance_of_at_most(self, visits: Ints) -> Floats:
         from scipy.stats import nbinom
 
@@ -98,6 +112,8 @@ class Footfall:
         seen = log.timeline[0][: np.searchsorted(log.timeline[0], stamps(now))]
         # The record stops at its latest row, so a log that has gone stale does not read as a quiet one.
         first, self._latest = (int(seen[at] >> ROW_BITS) if len(seen) else now for at in (0, -1))
+        if log.calendar:  # other shards' rows may be later
+            self._latest = max(self._latest, min(log.end, now - 1))
         self._offset = int(log.offset[seen[-1] & ROW_MASK]) if len(seen) else 0
         forgotten = (
             self._latest - 6 * max(SHARE_SCALES) - int(log.outages.seconds_before(np.array(self._latest)))

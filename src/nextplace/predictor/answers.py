@@ -16,6 +16,8 @@ from nextplace.predictor.place_lookup import PlaceLookup
 from nextplace.util.arrays import UNKNOWN, Arrays, Ints, Texts
 
 BATCH_ROWS, _BATCH_USERS = 1 << 18, 1 << 13
+JOB_ROWS = 1 << 20
+"""About the most that one job on a shard returns."""
 
 
 class Predictions(NamedTuple):

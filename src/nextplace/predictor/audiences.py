@@ -1,6 +1,6 @@
 """`audience` and its options, checked once for the library, the command and the service."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -10,10 +10,10 @@ from nextplace.errors import NextplaceError, spelled
 from nextplace.models import forecaster
 from nextplace.models.audience import audience as likeliest_visitors
 from nextplace.predictor.answers import AnswerTable
-from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.options import as_horizon, option, wall_clock
-from nextplace.predictor.place_choice import PlaceChoice
+from nextplace.predictor.place_choice import PlaceChoice, said_once
 from nextplace.predictor.question_times import GivenTimes
+from nextplace.predictor.shards import Shards
 
 DEFAULT_N = 100
 
@@ -49,7 +49,21 @@ class AudienceOptions:
         return cls(places, as_horizon(horizon), int(n), bool(new_only), GivenTimes.of(as_of, wall_clock()))
 
 
-def audience(fitted: Fitted, options: AudienceOptions) -> AnswerTable:
+def audience(shards: Shards, options: AudienceOptions) -> AnswerTable:
+    """The likeliest of each shard's likeliest."""
+    choices, as_of = options.places.by_shard(shards, options.as_of)
+    jobs = [(number, replace(options, places=choice, as_of=as_of)) for number, choice in choices.items()]
+    parts = list(shards.map(_of_shard, jobs))
+    user, probability = (
+        np.concatenate([part.columns[name] for part in parts]) for name in ("user", "probability")
+    )
+    best = np.argsort(-probability, kind="stable")[: options.n]
+    columns = {"user": user[best], "rank": np.arange(1, len(best) + 1), "probability": probability[best]}
+    return AnswerTable(columns, said_once((text for part in parts for text in part.notices), not len(best)))
+
+
+def _of_shard(shards: Shards, job: tuple[int, AudienceOptions]) -> AnswerTable:
+    fitted, options = shards.fitted(job[0]), job[1]
     model, log = forecaster(fitted.model, fitted.name), fitted.log
     places, now, notices = options.places.find(fitted, options.as_of)
     user, probability = likeliest_visitors(
@@ -60,5 +74,4 @@ def audience(fitted: Fitted, options: AudienceOptions) -> AnswerTable:
         if options.new_only:
             cause = f"{option('new_only')} leaves out those who have been there, and nobody else is known"
         notices.append(f"The list is empty: {cause}.")
-    columns = {"user": log.users.texts[user], "rank": np.arange(1, len(user) + 1), "probability": probability}
-    return AnswerTable(columns, notices)
+    return AnswerTable({"user": log.users.texts[user], "probability": probability}, notices)

@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextplace.data.checkins import Checkins
-from nextplace.data.ids import IdType, id_type
+from nextplace.data.ids import IdType, id_type, typed
 from nextplace.data.pending import Pending
 from nextplace.data.places import ALWAYS, NEVER, Places
 from nextplace.errors import NextplaceError
 from nextplace.log import Log
 from nextplace.log.catalogue import Ids
+from nextplace.log.log import Calendar
 from nextplace.log.stamps import ROW_MASK
 from nextplace.models.contract import Model
 from nextplace.predictor.removals import Removal, Removed, new_id, remainder, spares, unsaved_remainder
@@ -71,14 +72,13 @@ class Fitted:
         return bool(self.reading.get("places_formed"))
 
     def typed(self, kind: str, ids: Texts) -> NDArray[Any]:
-        """Ids in the caller's type. If one, such as an unknown user's, is no integer, all are text."""
-        if kind not in self.id_types:
-            return ids
-        try:
-            numbers = ids.astype(self.id_types[kind])
-        except (TypeError, ValueError, OverflowError):
-            return ids
-        return numbers if (numbers.astype(str) == ids).all() else ids
+        return typed(ids, self.id_types.get(kind))
+
+    def as_shard(self, calendar: Calendar, facts: Bools, id_types: dict[str, IdType]) -> Self:
+        """For answering: with the whole log's end and outages, and the whole model's columns and types."""
+        self.log.calendar, shard = calendar, copy(self)
+        vars(shard).update(facts=facts, id_types=id_types)
+        return shard
 
     def _ids(self, kind: str) -> Texts:
         return (self.log.users if kind == "user" else self.log.catalogue.ids).texts

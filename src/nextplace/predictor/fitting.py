@@ -17,6 +17,7 @@ from nextplace.models.contract import Training
 from nextplace.predictor import store
 from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.removals import new_id
+from nextplace.util.arrays import Arrays
 
 
 def fit_replica(
@@ -26,8 +27,12 @@ def fit_replica(
     seed: int,
     device: str,
     checkpoint: Path | None,
+    weights: Arrays | None = None,
 ) -> store.Replica:
-    """Check-ins are read in here, so that a wrong setting shows first and a removal meanwhile counts."""
+    """Check-ins are read in here, so that a wrong setting shows first and a removal meanwhile counts.
+
+    With `weights`, which another shard has learned, the model takes those and learns nothing.
+    """
     began, seen = time.time_ns(), {} if checkpoint is None else store.latest_removal_beside(checkpoint)
     if isinstance(source, store.Replica):
         with source.lock:
@@ -50,5 +55,8 @@ def fit_replica(
     if not len(log):
         raise NextplaceError("There are no check-ins to fit on.")
     training = Training.on(log, seed, device, checkpoint)
-    learner.fit(replace(training, withdrawn=partial(store.any_removal_since, seen)))
+    if weights:
+        learner.restore(weights)
+    else:
+        learner.fit(replace(training, withdrawn=partial(store.any_removal_since, seen)))
     return store.Replica(state)

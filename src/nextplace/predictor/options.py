@@ -17,7 +17,7 @@ from nextplace.log import NO_TIME
 from nextplace.models.forecasts import LONGEST_HORIZON, SHORTEST_HORIZON
 from nextplace.predictor.question_times import NOT_GIVEN, GivenTimes
 from nextplace.readers import as_id, read_place_ids
-from nextplace.util.arrays import Texts
+from nextplace.util.arrays import Ints, Texts
 from nextplace.util.units import DAY, HOUR, MINUTE, WEEK
 
 DEFAULT_K = 10
@@ -82,7 +82,7 @@ class PredictOptions:
             horizon=0 if horizon is None else as_horizon(horizon),
         )
 
-    def take(self, which: slice) -> Self:
+    def take(self, which: slice | Ints) -> Self:
         """The options of some rows of a table."""
         return replace(self, at=self.at.take(which), as_of=self.as_of.take(which))
 

@@ -1,6 +1,7 @@
 """The places that an audience or a footfall is of: by id, by category, in a circle, or all."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +14,8 @@ from nextplace.predictor.filters import NO_CHECKINS, known_from, of_categories, 
 from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.options import as_circle, as_column, listed, option
 from nextplace.predictor.question_times import GivenTimes, instant_at
+from nextplace.predictor.shards import Shards
+from nextplace.predictor.shards.routing import narrowed
 from nextplace.util.arrays import Ints, Texts
 
 
@@ -37,6 +40,29 @@ class PlaceChoice:
             None if category is None else as_column(category, "category"),
             as_circle(near, radius_km),
         )
+
+    def by_shard(self, shards: Shards, as_of: GivenTimes) -> tuple[dict[int, Self], GivenTimes]:
+        """The choice for each shard that may hold such a place, and one instant for them all."""
+        concerned = np.ones(shards.count, bool)
+        for kind, ids in (("place", self.place), ("category", self.category)):
+            if ids is not None:
+                held = shards.holders(kind, ids).any(axis=1)
+                concerned = (
+                    concerned & held if (concerned & held).any() else concerned & (concerned.cumsum() == 1)
+                )
+        choices = {
+            number: replace(
+                self,
+                place=narrowed(shards, number, "place", self.place),
+                category=narrowed(shards, number, "category", self.category),
+            )
+            for number in np.flatnonzero(concerned).tolist()
+        }
+        if len(choices) > 1 and as_of.local[0]:
+            instants = shards.map(_instant, [(*each, as_of) for each in choices.items()])
+            now = next((now for now, found in instants if found), as_of.seconds[0])
+            as_of = GivenTimes(np.array([now]), np.array([False]))
+        return choices, as_of
 
     def find(self, fitted: Fitted, as_of: GivenTimes, facts: tuple[int, ...] = ()) -> ChosenPlaces:
         """The places that pass and have these facts. With no zone, `as_of` is read on their clock."""
@@ -65,6 +91,19 @@ class PlaceChoice:
             names = listed(log.catalogue.ids.texts[known[closed]])
             notices.append(f"Passed over {names}: a closed place has no audience or footfall.")
         return ChosenPlaces(known[~closed].astype(np.int32), now, notices)
+
+
+def said_once(notices: Iterable[str], empty: bool) -> list[str]:
+    """The notices of several shards. That one of them found nothing is no news if another did."""
+    said = list(dict.fromkeys(notices))
+    causes = [text for text in said if text.startswith("The list is empty")]
+    return [text for text in said if text not in causes[empty:]]
+
+
+def _instant(shards: Shards, job: tuple[int, PlaceChoice, GivenTimes]) -> tuple[int, bool]:
+    number, choice, as_of = job
+    codes, now, _ = choice.find(shards.fitted(number), as_of)
+    return now, len(codes) > 0
 
 
 def _named(fitted: Fitted, name: str, ids: Texts, notices: list[str]) -> Ints:

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from nextplace.data.checkins import Checkins
+from nextplace.errors import NextplaceError
 from nextplace.log import Log
 from nextplace.models.contract import Model
-from nextplace.predictor import batching, expiry, scoring, store
+from nextplace.predictor import batching, changes, expiry, memory, scoring, store
 from nextplace.predictor.answers import answer
 from nextplace.predictor.audiences import DEFAULT_N, AudienceOptions, audience
 from nextplace.predictor.fitted import Fitted
@@ -20,6 +21,8 @@ from nextplace.predictor.fitting import fit_replica
 from nextplace.predictor.footfalls import FootfallOptions, footfall
 from nextplace.predictor.options import DEFAULT_K, PredictOptions
 from nextplace.predictor.removals import Removed, without_unused
+from nextplace.predictor.shards import ShardFolder, Shards, is_sharded, open_shards
+from nextplace.predictor.shards.routing import joined
 from nextplace.predictor.waits import when
 from nextplace.readers import as_id, read
 from nextplace.util.progress import notice
@@ -42,26 +45,30 @@ class Predictor:
 
     def __init__(self, name: str, model: Model[Any], log: Log, reading: Mapping[str, Any] | None = None):
         fitted = Fitted(name, model, log, reading or {}, arrived=np.zeros(len(log), bool))
-        self._replica = store.Replica(store.WorkingCopy(fitted))
+        self._shards = Shards(store.Replica(store.WorkingCopy(fitted)))
 
     @classmethod
-    def _of(cls, replica: store.Replica) -> "Predictor":
+    def _of(cls, shards: Shards) -> "Predictor":
         predictor = cls.__new__(cls)
-        predictor._replica = replica
+        predictor._shards = shards
         return predictor
 
     def __repr__(self) -> str:
-        log = self.log
-        sizes = f"{len(log):,} check-ins, {len(log.users):,} users, {len(log.catalogue.ids):,} places"
-        return f"<Predictor: {self.name}, {sizes}>"
+        checkins, users, places = self._shards.size()
+        shards = f" in {self._shards.count} shards" * (self._shards.count > 1)
+        return f"<Predictor: {self.name}, {checkins:,} check-ins, {users:,} users, {places:,} places{shards}>"
 
     @property
     def fitted(self) -> Fitted:
-        return self._replica.fitted
+        if self._shards.count > 1:
+            raise NextplaceError(
+                "Each shard has its own model and log. Load one of the folder's .model files."
+            )
+        return self._shards.fitted()
 
     @property
     def name(self) -> str:
-        return self.fitted.name
+        return self._shards.name
 
     @property
     def model(self) -> Model[Any]:
@@ -74,8 +81,11 @@ class Predictor:
     @property
     def checkins(self) -> Checkins:
         """The log as it stands, updates included."""
-        with self._replica.lock:
-            return self.fitted.checkins()
+        shards = self._shards
+        with shards.lock:
+            if shards.count > 1:
+                memory.check_held(shards.size().checkins, "Load the folder's .model files one at a time.")
+            return joined(shards.fitted(number).checkins() for number in range(shards.count))
 
     def predict(
         self,
@@ -133,7 +143,7 @@ class Predictor:
         options = PredictOptions.parse(
             at, k, as_of, here, new_only, near, radius_km, among, category, exclude, explain, horizon
         )
-        return batching.for_some(self._replica, answer, options, user, history)
+        return batching.for_some(self._shards, answer, options, user, history)
 
     def predict_all(
         self,
@@ -180,7 +190,7 @@ class Predictor:
             exclude=exclude,
             explain=explain,
         )
-        return pd.concat(parts, ignore_index=True)
+        return batching.whole(self._shards, parts)
 
     def predict_batches(
         self,
@@ -216,7 +226,7 @@ class Predictor:
         options = PredictOptions.parse(
             at, k, as_of, here, new_only, near, radius_km, among, category, exclude, explain, horizon
         )
-        return batching.for_everyone(self._replica, answer, options)
+        return batching.for_everyone(self._shards, answer, options)
 
     def when(self, user: Any = None, *, as_of: Any = None, history: Any = None) -> pd.DataFrame:
         """When each user's next check-in comes.
@@ -240,9 +250,9 @@ class Predictor:
         """
         options = PredictOptions.parse(as_of=as_of)
         if user is None and history is None:
-            parts = batching.for_everyone(self._replica, partial(when, seen_only=True), options)
-            return pd.concat(parts, ignore_index=True)
-        return batching.for_some(self._replica, when, options, user, history)
+            parts = batching.for_everyone(self._shards, partial(when, seen_only=True), options)
+            return batching.whole(self._shards, parts)
+        return batching.for_some(self._shards, when, options, user, history)
 
     def audience(
         self,
@@ -279,7 +289,7 @@ class Predictor:
             1   u...     2     0...
         """
         options = AudienceOptions.parse(place, category, near, radius_km, horizon, n, new_only, as_of)
-        (table,) = batching.in_parts(self._replica, lambda fitted: [audience(fitted, options)])
+        (table,) = batching.in_parts(self._shards, map(audience, [self._shards], [options]))
         return table
 
     def footfall(
@@ -319,7 +329,7 @@ class Predictor:
         parts = self.footfall_batches(
             horizon, every, place=place, category=category, near=near, radius_km=radius_km, by=by, as_of=as_of
         )
-        return pd.concat(parts, ignore_index=True)
+        return batching.whole(self._shards, parts)
 
     def footfall_batches(
         self,
@@ -348,7 +358,7 @@ class Predictor:
             24
         """
         options = FootfallOptions.parse(horizon, every, place, category, near, radius_km, by, as_of)
-        return batching.in_parts(self._replica, lambda fitted: footfall(fitted, options))
+        return batching.in_parts(self._shards, footfall(self._shards, options))
 
     def score(self, source: Any, **reading: Any) -> scoring.Score:
         """How well the model predicted check-ins that it has not taken in, beside the counting models.
@@ -372,8 +382,7 @@ class Predictor:
             model  acc@1  acc@5  acc@10  mrr
             markov ...
         """
-        with self._replica.lock:
-            return scoring.score(self.fitted, self.fitted.read_next(source, **reading))
+        return scoring.score(self._shards, source, reading)
 
     def update(self, source: Any = None, **reading: Any) -> int:
         """Take in check-ins, friendships or a place list, with no retraining. It is whole or absent.
@@ -399,14 +408,7 @@ class Predictor:
         if source is None and (reading.get("places") is not None or reading.get("friends") is not None):
             source = []
 
-        def add(working: store.WorkingCopy) -> int:
-            integers = set(working.fitted.id_types)
-            added = working.add(working.fitted.read_next(source, **reading))
-            for kind in sorted(integers - set(working.fitted.id_types)):
-                notice(f"A new {kind}'s id is not an integer, so {kind} ids now come back as text.")
-            return added
-
-        return self._replica.change(add)
+        return changes.update(self._shards, source, reading).added
 
     def remove(self, source: Any, **reading: Any) -> Removed:
         """Remove check-ins, with the users and unlisted places that have no others.
@@ -424,11 +426,9 @@ class Predictor:
             >>> predictor.remove(predictor.checkins.to_frame().tail(3)).checkins
             3
         """
-        with self._replica.lock:
-            rows = self.fitted.read_unwanted(source, **reading)
-            removed = self._replica.change(lambda working: working.remove(rows))
-        if removed.checkins < len(rows):
-            notice(f"{len(rows) - removed.checkins:,} of the {len(rows):,} rows are not in the model.")
+        removed, rows = changes.remove(self._shards, source, reading)
+        if removed.checkins < rows:
+            notice(f"{rows - removed.checkins:,} of the {rows:,} rows are not in the model.")
         return removed
 
     def expire(self, before: Any = None, *, older_than: Any = None) -> Removed:
@@ -448,7 +448,7 @@ class Predictor:
             >>> predictor.expire(before=predictor.checkins.to_frame().time[10]).checkins
             10
         """
-        return self._replica.change(lambda working: expiry.expire(working, before, older_than))
+        return expiry.expire(self._shards, before, older_than)
 
     def forget(self, user: Any) -> Removed:
         """Remove a user's check-ins, friendships and weights, and the places that only they visited.
@@ -465,24 +465,21 @@ class Predictor:
             >>> predictor.forget("u1").checkins > 0
             True
         """
-        return self._replica.change(lambda working: working.forget(as_id(user)))
+        return changes.forget(self._shards, as_id(user))
 
     def save(self, path: StrPath) -> None:
         """Write one file, atomically. What other processes have meanwhile added, removed or fitted stands.
 
         Args:
-            path: A new file, or a saved model to replace. Any other file is left alone.
+            path: A new file, or a saved model to replace. Any other file is left alone. A model in shards
+                takes its own folder or a new name, and writes one shard at a time.
 
         Example:
             >>> import nextplace
             >>> predictor = nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), "markov")
             >>> predictor.save("city.model")
         """
-        with self._replica.lock:
-            salt = self.fitted.salt
-            self._replica.save(Path(path).expanduser().resolve())
-            if self.fitted.salt != salt:
-                notice(f"{path} was fitted anew after it was loaded. The new model stays, with your changes.")
+        self._shards.save(Path(path))
 
 
 def fit(
@@ -513,22 +510,30 @@ def fit(
         >>> nextplace.fit(nextplace.simulate(users=5, places=20, checkins=100), model="favourites")
         <Predictor: favourites, 100 check-ins, ...>
     """
-    if isinstance(source, str | os.PathLike) and store.is_model(Path(source).expanduser()):
-        source = load(source)
+    if isinstance(source, str | os.PathLike):
+        if store.is_model(file := Path(source).expanduser()) or is_sharded(file):
+            source = load(source)
+        else:
+            memory.check_files([file])
+    if isinstance(source, Predictor) and isinstance(source._shards, ShardFolder):
+        raise NextplaceError(
+            "A model in shards is fitted anew on disk: nextplace.fit_shards(folder, folder)."
+        )
 
     def checkins() -> Checkins:
         return without_unused(source) if isinstance(source, Checkins) else read(source)
 
-    given = source._replica if isinstance(source, Predictor) else checkins
+    given = source._shards.replica if isinstance(source, Predictor) else checkins
     path = None if checkpoint is None else Path(checkpoint)
-    return Predictor._of(fit_replica(given, model, settings or {}, seed, device, path))
+    return Predictor._of(Shards(fit_replica(given, model, settings or {}, seed, device, path)))
 
 
 def load(path: StrPath) -> Predictor:
     """Open a saved model, with every check-in that it has taken in since.
 
     Args:
-        path: A file written by `Predictor.save` or `nextplace fit`, of this release or an earlier one.
+        path: A file written by `Predictor.save` or `nextplace fit`, of this release or an earlier one;
+            or a folder of shards, each of which is opened when it is first needed.
 
     Returns:
         A predictor. Its changes stay in memory until `save`.
@@ -540,5 +545,4 @@ def load(path: StrPath) -> Predictor:
         >>> nextplace.load("city.model")
         <Predictor: markov, 100 check-ins, ...>
     """
-    source = Path(path).expanduser()
-    return Predictor._of(store.Replica.open(source.resolve() if source.exists() else source))
+    return Predictor._of(open_shards(Path(path)))

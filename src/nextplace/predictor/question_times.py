@@ -50,7 +50,7 @@ class GivenTimes(NamedTuple):
             )
         return cls(np.floor(seconds).astype(np.int64)[code], local[code])
 
-    def take(self, which: slice) -> Self:
+    def take(self, which: slice | Ints) -> Self:
         return self if len(self.seconds) == 1 else type(self)(self.seconds[which], self.local[which])
 
     def each(self, count: int) -> Self:

@@ -17,6 +17,8 @@ from nextplace.models.metrics import DEPTH, means, ranks_of
 from nextplace.predictor.answers import batches
 from nextplace.predictor.filters import rank_excluding
 from nextplace.predictor.fitted import Fitted
+from nextplace.predictor.shards import Shards
+from nextplace.predictor.shards.routing import Cut, shares_of
 from nextplace.util.arrays import UNKNOWN, Bools, Ints
 from nextplace.util.tables import aligned
 from nextplace.util.terminal import counted
@@ -90,13 +92,29 @@ class Score:
         return "\n\n".join(parts)
 
 
-def score(fitted: Fitted, batch: Checkins) -> Score:
+def score(shards: Shards, source: Any, reading: dict[str, Any], cut: Cut | None = None) -> Score:
+    parts = []
+    with shards.lock:
+        for share in shares_of(shards, source, reading, cut):
+            fitted = shards.fitted(share.number)
+            parts.append(_score(fitted, share.read(fitted.read_next)))
+    left_out = sum(part.held for part in parts), sum(part.earlier for part in parts)
+    ranks: dict[str, dict[str, Ints]] = {}
+    for question in _QUESTIONS:
+        if asked := [part.ranks[question] for part in parts if question in part.ranks]:
+            ranks[question] = {model: np.concatenate([each[model] for each in asked]) for model in asked[0]}
+    if not ranks:
+        found = f" There are only {_left_out(*left_out)}." if any(left_out) else ""
+        raise NextplaceError(f"There is nothing to score.{found} Give later rows, before taking them in.")
+    return Score(ranks, *left_out)
+
+
+def _score(fitted: Fitted, batch: Checkins) -> Score:
     log = fitted.log
     held, scorable = log.holds(batch), _scorable(log, batch)
     left_out = int(held.sum()), int((~held & ~scorable).sum())
     if not scorable.any():
-        found = f" There are only {_left_out(*left_out)}." if len(batch) else ""
-        raise NextplaceError(f"There is nothing to score.{found} Give later rows, before taking them in.")
+        return Score({}, *left_out)
     rivals = {name: model for name, model in counting_models(log).items() if name != fitted.name}
     models, first = {fitted.name: fitted.model} | rivals, first_rows(log, batch)
     ranks = {AT_END: ranks_at_end(log, models, batch, first)}

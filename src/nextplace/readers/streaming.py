@@ -84,7 +84,9 @@ def typed_pieces(file: LogFile, options: ReadOptions, audit: Audit) -> Iterator[
         options = replace(options, place_columns={})
     spellings = dict[str, set[bool]]()
     for table in pieces.pieces_of(file.path, file.expected, pieces.PIECE_ROWS):
-        table.layout, table.audit.unfinished = file.layout, True
+        table.audit.unfinished = True
+        if table.layout != file.layout:  # only another file showed it
+            table.layout = file.layout
         if file.holds != "visits":
             yield (friend_rows if file.holds == "friends" else place_rows)(table, options)
             continue

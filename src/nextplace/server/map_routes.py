@@ -105,27 +105,29 @@ def add_map(app: FastAPI, service: Service) -> None:
     @view("/users", list[MatchingUser])
     async def find_users(containing: Text = "") -> Any:
         """The users whose ids contain a text: the closest matches first, then the most active."""
-        return await service.look(views.users, containing)
+        return await service.look(views.users, containing, user=containing)
 
     @view("/history", RecentHistory)
     async def recent_history(user: Id, at: TimeOrNow | None = None, as_of: TimeOrNow | None = None) -> Any:
         """A user's latest check-ins, as a question with these times sees them."""
-        return await service.look(views.history, user, PredictOptions.parse(at, as_of=as_of))
+        return await service.look(views.history, user, PredictOptions.parse(at, as_of=as_of), user=user)
 
     @view("/places", list[tuple[float, float]])
     async def places_in(south: Degrees, west: Degrees, north: Degrees, east: Degrees) -> Any:
         """The latitude and longitude of the busiest places in a box."""
-        return await service.look(views.places, south, west, north, east)
+        return await service.look(
+            views.places, south, west, north, east, box=views.Box(south, west, north, east)
+        )
 
     @view("/search", list[MatchingPlace])
     async def find_places(box: OptionalBox, containing: Text = "") -> Any:
         """Places by name, category or id, anywhere or in a box: the closest matches, then the busiest."""
-        return await service.look(views.matching_places, containing, box)
+        return await service.look(views.matching_places, containing, box, box=box)
 
     @view("/city", CityDay)
     async def city_footfall(box: OptionalBox, as_of: TimeOrNow | None = None) -> Any:
         """The visits expected in each of the next 24 hours, at all places or at those in a box."""
-        return await service.look(views.city, GivenTimes.of(as_of, wall_clock()), box)
+        return await service.look(views.city, GivenTimes.of(as_of, wall_clock()), box, box=box)
 
     app.mount("/static/leaflet", StaticFiles(directory=str(files("xstatic.pkg.leaflet") / "data")))
     app.mount("/static", StaticFiles(directory=_STATIC))

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from collections import deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,19 +15,21 @@ import numpy as np
 from nextplace.data.checkins import Checkins
 from nextplace.errors import NextplaceError
 from nextplace.models.forecasts import Forecaster
+from nextplace.predictor import changes
 from nextplace.predictor.answers import Predictions, answer, notices_of
 from nextplace.predictor.audiences import AudienceOptions, audience
-from nextplace.predictor.batching import Question
 from nextplace.predictor.expiry import expire
-from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.footfalls import FootfallOptions, footfall
 from nextplace.predictor.options import PredictOptions, as_ids
+from nextplace.predictor.people import Question, ask, read_history
 from nextplace.predictor.removals import Removed
+from nextplace.predictor.shards import Shards, open_shards
+from nextplace.predictor.shards.routing import Share, shards_of, shares_of
 from nextplace.predictor.store import Replica, WorkingCopy
 from nextplace.predictor.waits import when
 from nextplace.server import views
 from nextplace.server.metrics import Metrics
-from nextplace.server.rows import history_rows, new_rows, unwanted_rows
+from nextplace.server.rows import STRICT, GivenRows
 from nextplace.server.sampling import ScoreSampler
 from nextplace.server.schemas import (
     MAX_PREDICTIONS,
@@ -46,6 +49,7 @@ from nextplace.util.arrays import Arrays
 Result = TypeVar("Result")
 Reply = tuple[list[Arrays], list[str]]
 """The columns of an answer in parts, and its notices."""
+_Waiting = tuple[Share, GivenRows, Future[int]]
 
 FIRST_TURN = 4
 """How many people of a question are answered before other requests get the model."""
@@ -54,8 +58,8 @@ TURN_SECONDS = 0.04
 
 class Service:
     def __init__(self, path: Path, metrics: Metrics) -> None:
-        self._path, self._replica = path, Replica.open(path)
-        self._sampler = ScoreSampler(self._replica.fitted, metrics)
+        self._shards = open_shards(path, live=True)
+        self._sampler = ScoreSampler(self._shards.fitted(), metrics)
         self._thread = ThreadPoolExecutor(1, "nextplace-model")
         self._waiting: deque[tuple[Sequence[Visit], Future[int]]] = deque()
         self.last_health = self.health()
@@ -66,24 +70,26 @@ class Service:
     async def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
 
-    async def look(self, view: Callable[..., Result], *arguments: Any) -> Result:
-        """Call a function of the model as it now stands."""
-        return await self.run(lambda: view(self._current(), *arguments))
+    async def look(
+        self, view: Callable[..., Result], *arguments: Any, user: str = "", box: views.Box | None = None
+    ) -> Result:
+        """Call a function of the model as it now stands. Of shards, it sees the user's, else the box's."""
 
-    def _current(self) -> Fitted:
-        return self._replica.current(self._path)
+        def of_shard() -> Result:
+            lat, lon = ((box.south + box.north) / 2, (box.west + box.east) / 2) if box else (np.nan, np.nan)
+            (number,) = shards_of(self._shards, as_ids(user), lat, lon).tolist()
+            return view(self._shards.fitted(number), *arguments)
 
-    async def _write(self, edit: Callable[[WorkingCopy], Result]) -> Result:
-        return await self.run(self._replica.write, self._path, edit)
+        return await self.run(of_shard)
 
     def warm_up(self) -> None:
         """Load the compiled code and the time zones now, and not during somebody's first request."""
-        fitted = self._current()
+        fitted = self._shards.fitted()
         answer(fitted, PredictOptions.parse(at="2030-01-01 12:00", explain=True), fitted.active_users()[:1])
         if isinstance(fitted.model, Forecaster):
-            place = fitted.log.catalogue.ids.texts[:1]
-            audience(fitted, AudienceOptions.parse(place, horizon="1d", n=1))
-            list(footfall(fitted, FootfallOptions.parse("1d", place=place)))
+            place, alone = fitted.log.catalogue.ids.texts[:1], Shards(Replica(WorkingCopy(fitted)))
+            audience(alone, AudienceOptions.parse(place, horizon="1d", n=1))
+            list(footfall(alone, FootfallOptions.parse("1d", place=place)))
         self._sampler.warm_up(fitted)
         fitted.log.holds(Checkins.build({"user": as_ids("-"), "place": as_ids("-"), "time": [0]}))
 
@@ -94,52 +100,54 @@ class Service:
         return await self._about_people(when, question)
 
     async def audience(self, question: AudienceRequest) -> Reply:
-        columns, notices = await self.look(audience, question.options())
+        columns, notices = await self.run(audience, self._shards, question.options())
         return [columns], notices
 
     async def footfall(self, question: FootfallRequest) -> Reply:
-        remaining, parts = await self.look(footfall, question.options(), MAX_PREDICTIONS), []
-        while part := await self.look(lambda _: next(remaining, None)):
+        remaining, parts = footfall(self._shards, question.options(), MAX_PREDICTIONS), []
+        while part := await self.run(next, remaining, None):
             parts.append(part)
         return [part.columns for part in parts], parts[0].notices
 
-    async def _about_people(self, ask: Question, question: AboutPeople) -> Reply:
-        turns, parts, last = self._turns(ask, question), [], False
+    async def _about_people(self, kind: Question, question: AboutPeople) -> Reply:
+        turns, parts, last = self._turns(kind, question), [], False
         while not last:
             part, last = await self.run(next, turns)
             parts.append(part)
         return [part.columns for part in parts], notices_of(parts)
 
-    def _turns(self, ask: Question, question: AboutPeople) -> Iterator[tuple[Predictions, bool]]:
+    def _turns(self, kind: Question, question: AboutPeople) -> Iterator[tuple[Predictions, bool]]:
         """The answers for some people at a time, and whether those were the last."""
-        fitted, options = self._current(), question.options()
+        shards, options, history = self._shards, question.options(), None
         users = None if question.user is None else as_ids(question.user)
-        history = None if question.history is None else history_rows(fitted, question.history)
+        if question.history is not None:
+            with (given := GivenRows(question.history, shards.reading, "history")).naming_field():
+                history = read_history(shards, given.records, users, STRICT)
         if history is None:
             people = 1 if users is None else len(users)
         else:
             people = len(history.users) if users is None else 1
         if people <= FIRST_TURN:
-            yield ask(fitted, options, users, history), True
+            yield ask(shards, kind, options, users, history), True
             return
         done, size, shortest = 0, FIRST_TURN, np.inf
         while True:
             started, stop = time.perf_counter(), done + size
             if history is not None:
                 part = ask(
-                    fitted,
+                    shards,
+                    kind,
                     options,
                     None,
                     history.select((history.user_code >= done) & (history.user_code < stop)),
                 )
             elif users is not None:
-                part = ask(fitted, options, users[done:stop])
+                part = ask(shards, kind, options, users[done:stop])
             seconds = time.perf_counter() - started
             # The filters are worked out in every turn, so a turn may last a few times the shortest.
             shortest = min(shortest, seconds)
             done, size = stop, max(1, int(size * min(2, max(TURN_SECONDS, 3 * shortest) / seconds)))
             yield part, done >= people
-            fitted = self._current()
 
     async def add(self, rows: Sequence[Visit]) -> Added:
         """Rows wait their turn, and all that are then waiting share one flush of the disk."""
@@ -152,53 +160,72 @@ class Service:
 
     def _store_waiting(self) -> None:
         started, waiting = time.perf_counter(), [self._waiting.popleft() for _ in range(len(self._waiting))]
+        if not waiting:
+            return
+        added = Counter[Future[int]]()
+        with _failing(*(stored for _, stored in waiting)):
+            for number, shares in self._by_shard(waiting).items():
+                with _failing(*(stored for *_, stored in shares)), self._sampler.writing(started):
+                    added.update(self._shards.change(number, partial(self._add_each, shares)))
+                started = time.perf_counter()
+        for _, stored in waiting:
+            if not stored.done():
+                stored.set_result(added[stored])
 
-        def add_each(working: WorkingCopy) -> dict[Future[int], int]:
-            counts = dict[Future[int], int]()
-            for rows, stored in waiting:  # each is read after the one before, whose tracks it may continue
-                with _failing(stored):
-                    batch = new_rows(working.fitted, rows)
-                if not stored.done():
-                    if not counts:
-                        self._sampler.ask(working.fitted, batch)
-                    counts[stored] = working.add(batch)
-            return counts
+    def _by_shard(self, waiting: list[tuple[Sequence[Visit], Future[int]]]) -> dict[int, list[_Waiting]]:
+        found, newcomers, reading = defaultdict(list), dict[str, int](), self._shards.reading
+        for rows, stored in waiting:
+            with _failing(stored), (given := GivenRows(rows, reading)).naming_field():
+                shares = shares_of(self._shards, given.records, STRICT, newcomers=newcomers)
+                changes.refuse_future(self._shards, shares)
+                for share in shares:
+                    found[share.number].append((share, given, stored))
+        return found
 
-        if waiting:
-            with _failing(*(stored for _, stored in waiting)):
-                with self._sampler.writing(started):
-                    counts = self._replica.write(self._path, add_each)
-                for stored, added in counts.items():
-                    stored.set_result(added)
+    def _add_each(self, shares: list[_Waiting], working: WorkingCopy) -> dict[Future[int], int]:
+        counts = dict[Future[int], int]()
+        for share, given, stored in shares:  # each is read after the one before, whose tracks it may continue
+            with _failing(stored), given.naming_field():
+                batch = share.read(working.fitted.read_next)
+                working.fitted.refuse_future(batch)
+            if not stored.done():
+                if not counts:
+                    self._sampler.ask(working.fitted, batch)
+                counts[stored] = working.add(batch)
+        return counts
 
     async def remove(self, rows: Sequence[Visit]) -> Removed:
-        return await self._write(lambda working: working.remove(unwanted_rows(working.fitted, rows)))
+        def remove() -> Removed:
+            with (given := GivenRows(rows, self._shards.reading)).naming_field():
+                return changes.remove(self._shards, given.records, STRICT)[0]
+
+        return await self.run(remove)
 
     async def expire(self, expiry: Expiry) -> Removed:
-        return await self._write(lambda working: expire(working, expiry.before, expiry.older_than))
+        return await self.run(expire, self._shards, expiry.before, expiry.older_than)
 
     async def forget(self, user: str) -> Removed:
-        return await self._write(lambda working: working.forget(user))
+        return await self.run(changes.forget, self._shards, user)
 
     async def put_place(self, place: str, facts: PlaceFacts) -> dict[str, Any]:
         """List a place with these facts. Returns all that is now known of it."""
         listed = [{"place": place, **facts.model_dump(exclude_none=True)}]
 
-        def put(working: WorkingCopy) -> dict[str, Any]:
-            batch = working.fitted.read_next([], places=listed, strict=True)
+        def put(share: Share, working: WorkingCopy) -> dict[str, Any]:
+            batch = share.read(working.fitted.read_next)
             if len(batch.places) != 1:
                 raise NextplaceError("id: it is not a place's id.")
             working.add(batch)
             return views.place(working.fitted, batch.places.ids[0])
 
-        return await self._write(put)
+        def put_in_each() -> list[dict[str, Any]]:
+            shares = shares_of(self._shards, [], STRICT | {"places": listed})
+            return [self._shards.change(share.number, partial(put, share)) for share in shares]
+
+        return (await self.run(put_in_each))[0]
 
     def health(self) -> Health:
-        fitted = self._current()
-        log = fitted.log
-        self.last_health = Health(
-            model=fitted.name, checkins=len(log), users=len(log.users), places=len(log.catalogue.ids)
-        )
+        self.last_health = Health(model=self._shards.name, **self._shards.size()._asdict())
         return self.last_health
 
 

@@ -39,13 +39,20 @@ def write_table(table: Frames, path: str | os.PathLike[str]) -> None:
 
 def write_parts(tables: Iterable[pd.DataFrame], folder: Path) -> None:
     """Partitioned Parquet: a file for each table, in a new owner-only folder that appears once whole."""
+    with new_folder(folder) as draft:
+        for number, table in enumerate(tables):
+            write_table(table, draft / f"part-{number:06}.parquet")
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """An owner-only folder that gets this name if the block succeeds, and vanishes if not."""
     if folder.exists() or not folder.parent.is_dir():
         raise NextplaceError(f"Cannot make the folder {folder}. Give a new name, in a folder that exists.")
     with tempfile.TemporaryDirectory(prefix=".nextplace-", dir=folder.parent) as scratch:
-        draft = Path(scratch) / "parts"
+        draft = Path(scratch) / "draft"
         draft.mkdir(mode=0o700)
-        for number, table in enumerate(tables):
-            write_table(table, draft / f"part-{number:06}.parquet")
+        yield draft
         draft.rename(folder)
 
 

@@ -29,7 +29,9 @@ Change = Checkins | Removal
 
 
 class UnknownUserError(NextplaceError):
-    pass
+    @classmethod
+    def of(cls, user: str) -> "UnknownUserError":
+        return cls(f"There is no user {user!r} in the model, so nothing was removed.")
 
 
 class Link(NamedTuple):
@@ -73,7 +75,7 @@ class WorkingCopy:
             if earlier.knows(user):
                 self._remove([removal])
                 return earlier.without([removal])[1]
-        raise UnknownUserError(f"There is no user {user!r} in the model, so nothing was removed.")
+        raise UnknownUserError.of(user)
 
     def _add(self, batch: Checkins) -> int:
         news = self.fitted.news(batch)
