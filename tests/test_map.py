@@ -189,7 +189,7 @@ def test_the_citys_hours_are_the_sum_of_its_places(open_map, predictor):
     page = open_map()
     page.get_by_role("radio", name="City").check()
     hours = predictor.footfall("24h", every="1h")
-    expect(page.locator("#footfall h2")).to_contain_text(f"{hours.visits.sum():.0f} in 24 hours")
+    expect(page.locator("#footfall h2")).to_contain_text(f"{hours.visits.sum():.0f} visits in 24 hours")
     page.locator(".columns span").first.click()
     expect(page.locator("#busiest h2")).to_contain_text(f"{hours.start[0]:%H:%M}")
     best = hours[hours.start == hours.start[0]].nlargest(1, "visits")

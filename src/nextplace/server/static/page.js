@@ -95,7 +95,7 @@ $("unlock").onsubmit = (event) => {
 document.addEventListener("follow", ({ detail }) => {
   history.pushState(null, "");
   form.fill(detail);
-  $("status").focus({ preventScroll: true }); // the link that had the focus is about to go
+  $("status").focus(); // the link that had the focus is about to go
   ask();
 });
 window.onpopstate = ({ state }) => {

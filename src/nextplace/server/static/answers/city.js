@@ -30,7 +30,7 @@ export async function aboutCity({ as_of, inView }) {
     if (busiest.isConnected) map.draw({ ...scene, still: Boolean(area) || map.shows(listed) });
   }
 
-  const total = `${amount(hours.reduce((sum, each) => sum + each.visits, 0))} in 24 hours`;
-  const content = [section("footfall", "Expected visits", total, chart(hours, true, showHour)), busiest];
+  const total = `${amount(hours.reduce((sum, each) => sum + each.visits, 0))} visits in 24 hours`;
+  const content = [section("footfall", "Expected footfall", total, chart(hours, true, showHour)), busiest];
   return { subject, notices, content, scene };
 }

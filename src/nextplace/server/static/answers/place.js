@@ -21,13 +21,13 @@ export async function aboutPlace({ place: picked, search, horizon, as_of, newVis
     post("audience", { ...asked, n: LISTED_VISITORS, new_only: newVisitors }),
   ]);
   const [periods, visitors] = [footfall.predictions, audience.predictions];
-  const total = periods.length ? `${amount(periods.reduce((sum, each) => sum + each.visits, 0))} in ${span(horizon)}` : "";
+  const total = periods.length ? `${amount(periods.reduce((sum, each) => sum + each.visits, 0))} visits in ${span(horizon)}` : "";
   return {
     subject: title(place),
     detail: subtitle(place),
     notices: [...footfall.notices, ...audience.notices],
     content: [
-      periods.length > 0 && section("footfall", "Expected visits", total, chart(periods, hourly)),
+      periods.length > 0 && section("footfall", "Expected footfall", total, chart(periods, hourly)),
       visitors.length > 0 && section("audience", "Likeliest visitors", `within ${span(horizon)}`, rankedVisitors(visitors)),
     ],
     scene: { marks: [{ ...place, value: total, share: 0.15 }], meaning: "This place", choosing: true },

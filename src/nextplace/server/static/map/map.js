@@ -94,7 +94,7 @@ function render() {
   const at = (place) => beside(place, middle);
   shapes.clearLayers();
   drawVisits(visits, at);
-  for (const place of crowd) circle(place, at(place), "crowd", 2 + 20 * Math.sqrt(place.share), place.value);
+  drawCircles(crowd.map((place) => ({ ...place, radius: 2 + 20 * Math.sqrt(place.share) })), at, "crowd");
   for (const mark of last ? marks : []) {
     const style = { className: "arc", weight: 1 + 3.5 * mark.share, opacity: 0.22 + 0.5 * mark.share, interactive: false };
     L.polyline(arc(at(last), at(mark)), style).addTo(shapes);
@@ -104,13 +104,17 @@ function render() {
 
 function drawVisits(visits, at) {
   L.polyline(visits.slice(-TRAIL_VISITS).map(at), { className: "trail", weight: 1.5, interactive: false }).addTo(shapes);
-  for (const all of Map.groupBy(visits, (visit) => visit.place).values()) {
-    circle(all[0], at(all[0]), "visit", Math.min(3 + Math.sqrt(all.length), 12), counted(all.length, "visit"));
-  }
+  const places = [...Map.groupBy(visits, (visit) => visit.place).values()]
+    .map((all) => ({ ...all[0], value: counted(all.length, "visit"), radius: Math.min(3 + Math.sqrt(all.length), 12) }));
+  drawCircles(places, at, "visit");
 }
 
-function circle(place, position, className, radius, value) {
-  L.circleMarker(position, { className, radius, weight: 1 }).bindPopup(() => popup({ ...place, value })).addTo(shapes);
+// The places at one position share a circle and its popup. Smaller circles lie on top.
+function drawCircles(places, at, className) {
+  const bySize = places.toSorted((a, b) => b.radius - a.radius);
+  for (const all of Map.groupBy(bySize, ({ lat, lon }) => `${lat},${lon}`).values()) {
+    L.circleMarker(at(all[0]), { className, radius: all[0].radius, weight: 1 }).bindPopup(() => element("div", "", ...all.map(popup))).addTo(shapes);
+  }
 }
 
 function arc(from, to) {
