@@ -1,6 +1,7 @@
 """The map's page, the routes that only it needs, and their replies."""
 
 from datetime import datetime
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any
@@ -90,41 +91,40 @@ OptionalBox = Annotated[views.Box | None, Depends(_box)]
 
 
 def add_map(app: FastAPI, service: Service) -> None:
-    def view(path: str, reply: Any) -> Any:
-        return app.get(path, tags=["map"], response_model=reply, response_model_exclude_unset=True)
+    view = partial(app.get, tags=["map"], response_model_exclude_unset=True)
 
     @app.get("/", include_in_schema=False)
     async def page() -> Response:
         return FileResponse(_STATIC / "index.html")
 
-    @view("/overview", Overview)
+    @view("/overview", response_model=Overview)
     async def overview() -> Any:
         """The model's name and size, whether it forecasts, and the local time of the log's end."""
         return (await service.run(service.health)).model_dump() | await service.look(views.overview)
 
-    @view("/users", list[MatchingUser])
+    @view("/users", response_model=list[MatchingUser])
     async def find_users(containing: Text = "") -> Any:
         """The users whose ids contain a text: the closest matches first, then the most active."""
         return await service.look(views.users, containing, user=containing)
 
-    @view("/history", RecentHistory)
+    @view("/history", response_model=RecentHistory)
     async def recent_history(user: Id, at: TimeOrNow | None = None, as_of: TimeOrNow | None = None) -> Any:
         """A user's latest check-ins, as a question with these times sees them."""
         return await service.look(views.history, user, PredictOptions.parse(at, as_of=as_of), user=user)
 
-    @view("/places", list[tuple[float, float]])
+    @view("/places", response_model=list[tuple[float, float]])
     async def places_in(south: Degrees, west: Degrees, north: Degrees, east: Degrees) -> Any:
         """The latitude and longitude of the busiest places in a box."""
         return await service.look(
             views.places, south, west, north, east, box=views.Box(south, west, north, east)
         )
 
-    @view("/search", list[MatchingPlace])
+    @view("/search", response_model=list[MatchingPlace])
     async def find_places(box: OptionalBox, containing: Text = "") -> Any:
         """Places by name, category or id, anywhere or in a box: the closest matches, then the busiest."""
         return await service.look(views.matching_places, containing, box, box=box)
 
-    @view("/city", CityDay)
+    @view("/city", response_model=CityDay)
     async def city_footfall(box: OptionalBox, as_of: TimeOrNow | None = None) -> Any:
         """The visits expected in each of the next 24 hours, at all places or at those in a box."""
         return await service.look(views.city, GivenTimes.of(as_of, wall_clock()), box, box=box)

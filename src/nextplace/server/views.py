@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nextplace.data.places import CATEGORY, NAME
 from nextplace.log import NO_TIME, Log
@@ -18,7 +19,7 @@ from nextplace.predictor.place_choice import PlaceChoice
 from nextplace.predictor.place_lookup import PlaceLookup
 from nextplace.predictor.question_times import GivenTimes
 from nextplace.server.search import BEGINS, CONTAINS, IDENTICAL, best, closeness
-from nextplace.util.arrays import Bools, Floats, Ints, Texts
+from nextplace.util.arrays import Bools, Floats, Ints
 from nextplace.util.units import DAY, HOUR, MINUTE
 
 SHOWN_MATCHES = 50
@@ -151,5 +152,5 @@ def _rows_before(log: Log, time: int) -> Ints:
     return log.timeline[0][: np.searchsorted(log.timeline[0], stamps(time))]
 
 
-def _on_clock(time: Ints, offset: Ints) -> Texts:
+def _on_clock(time: Ints, offset: Ints) -> NDArray[np.str_]:
     return np.datetime_as_string((time + MINUTE * offset.astype(np.int64)).astype("datetime64[s]"))

@@ -1,9 +1,12 @@
 // Wording.
 
-export const title = (place) => place.name ?? place.category ?? place.place;
+// Some logs number their categories, and a bare number would read as an id.
+const category = (place) => place.category?.replace(/^\d+$/, "Category $&");
+
+export const title = (place) => place.name ?? category(place) ?? place.place;
 
 // What tells a place apart from others with its title.
-export const subtitle = (place) => (place.name != null ? place.category : place.category != null ? place.place : null);
+export const subtitle = (place) => (place.name != null ? category(place) : place.category != null ? place.place : null);
 
 export function percent(chance) {
   if (chance < 0.001) return "<0.1%";
@@ -12,7 +15,7 @@ export function percent(chance) {
 
 export function amount(visits) {
   if (visits < 0.01) return "<0.01";
-  return visits.toLocaleString("en", visits < 10 ? { maximumSignificantDigits: visits < 0.1 ? 1 : 2 } : { maximumFractionDigits: 0 });
+  return visits < 9.95 ? visits.toFixed(visits < 0.995 ? 2 : 1) : Math.round(visits).toLocaleString("en");
 }
 
 export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
