@@ -104,7 +104,8 @@ class Network(nn.Module, ABC, Generic[SettingsType]):
         """[T, n] scores of the places [n] or [T, n], a few at a time so that memory stays bounded."""
         state = self.encode(batch)
         size = max(1, CHUNK_FLOATS // (len(batch.last) * self.pair_floats))
-        return torch.cat([self.score(state, chunk) for chunk in torch.atleast_2d(places).split(size, 1)], 1)
+        chunks = torch.split(places.reshape(-1, places.shape[-1]), size, 1)
+        return torch.cat([self.score(state, chunk) for chunk in chunks], 1)
 
 
 def bpr(scores: Tensor) -> Tensor:

@@ -73,7 +73,8 @@ class Retriever:
             rows = visits[: np.searchsorted(visits, as_of)][::-1][: self.size // 8 >> age] & ROW_MASK
             stamps += [index.following[rows], index.preceding[rows]]
         found = np.concatenate(stamps)
-        return log.place[found[found < as_of] & ROW_MASK]
+        places: Ints = log.place[found[found < as_of] & ROW_MASK]
+        return places
 
     def _near(self, queries: Queries) -> Ints:
         """[queries, n]: the places nearest to each last check-in, from each tier in turn."""
