@@ -22,7 +22,7 @@ from nextplace.util.progress import notice
 STEP_BATCHES = 2
 LEAST_TO_VALIDATE, MOST_TO_VALIDATE = 100, 4000
 VALIDATION_IN_GAPS = 0.5
-SCRATCH_RATE, SCRATCH_CASES, SCRATCH_STEPS = 8, 10, 100
+SCRATCH_RATE, SCRATCH_CASES, SCRATCH_STEPS = 20, 10, 100
 """From random weights: factors on the rate and on the most cases, and the fewest steps."""
 SCALING_CASES = 512
 
@@ -34,8 +34,8 @@ class RankerSettings(Settings):
     """Passes over the training check-ins, up to `max_cases`. 0 uses the pretrained scorer as it is."""
     max_cases: int = Field(10_000, ge=1, le=10**9)
     """The most cases to train on, over all passes. Recent ones are preferred. Tenfold from random weights."""
-    learning_rate: float = Field(0.0005, gt=0, le=0.1)
-    """The peak rate. From random weights it is eight times this."""
+    learning_rate: float = Field(0.0003, gt=0, le=0.1)
+    """The peak rate. From random weights it is twenty times this."""
     pretrained: bool | str = Field(True, union_mode="left_to_right")
     """Start from the scorer that comes with nextplace, from random weights (false), or from this file."""
 
