@@ -13,11 +13,12 @@ import nextplace
 from nextplace.log import Log
 from nextplace.models.ranker import provenance
 from nextplace.models.ranker.calibration import NEUTRAL, fit_calibration
-from nextplace.models.ranker.cases import make_cases
+from nextplace.models.ranker.cases import Survival, make_cases
 from nextplace.models.ranker.fitting import RankerSettings
 from nextplace.models.ranker.sampling import draw_batches, draw_silences
 from nextplace.models.ranker.scorer import LEARNED
 from nextplace.models.ranker.training import Adam, loss, train, unpacked
+from nextplace.models.ranker.wait_calibration import NO_SHIFT, fit_shift
 from nextplace.models.ranker.weights import PRETRAINED, load_scorer
 
 
@@ -67,6 +68,18 @@ def test_calibration_recovers_a_distortion_planted_in_one_kind_of_question():
     answer = (planted + random.gumbel(size=scores.shape)).argmax(axis=1)
     expected = [[1, 0], [0.7, 0.5], [1, 0], [1, 0]]
     np.testing.assert_allclose(fit_calibration(scores, answer, shares), expected, atol=0.06)
+
+
+def test_the_waits_calibration_recovers_a_planted_shift_and_leaves_unseen_intervals_alone():
+    random = np.random.default_rng(0)
+    shape, planted = (20_000, len(NO_SHIFT)), NO_SHIFT.copy()
+    logits, terms = random.normal(-1, 1, shape), random.normal(0, 1, (*shape, 3))
+    planted[1] = [1.5, -0.5, 0.3]
+    at_risk = (random.random(shape) < 0.7) & (np.arange(shape[1]) < 3)
+    event = at_risk & (logits + (terms * planted).sum(axis=2) + random.logistic(size=shape) > 0)
+    shift = fit_shift(logits, terms, Survival(at_risk, event))
+    np.testing.assert_allclose(shift, planted, atol=0.1)
+    assert not shift[3:].any()
 
 
 @pytest.mark.parametrize(

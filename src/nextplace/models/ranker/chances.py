@@ -9,12 +9,14 @@ from nextplace.models.ranker.layers import log_sum_exp, softplus
 from nextplace.models.ranker.scorer import (
     VISIT_INTERVALS,
     Inputs,
+    Outlook,
     encode,
     next_scores,
     outlook,
     visit_logits,
     wait_logits,
 )
+from nextplace.models.ranker.wait_calibration import shifted, wait_terms
 from nextplace.util.arrays import Arrays, Bools, Floats
 
 TINY = 1e-300
@@ -46,8 +48,9 @@ def any_visit(weights: Arrays, evidence: Evidence, counted: Bools, horizon: int)
 
 
 def waits(weights: Arrays, evidence: Evidence) -> Waits:
-    ahead = outlook(weights, encode(weights, Inputs.of(evidence)))
-    return Waits(softplus(wait_logits(weights, ahead).astype(np.float64)), evidence.pace)
+    inputs = Inputs.of(evidence)
+    ahead = outlook(weights, encode(weights, inputs))
+    return Waits(_wait_hazards(weights, inputs, ahead), evidence.pace)
 
 
 def scores(weights: Arrays, evidence: Evidence, horizon: int) -> Floats:
@@ -65,6 +68,11 @@ def _hazards(weights: Arrays, evidence: Evidence, horizon: int) -> tuple[Floats,
     ahead, shares = outlook(weights, encoded), covered(evidence.pace, horizon)
     by_interval = softplus(visit_logits(weights, encoded, ahead))
     hazard = (by_interval @ shares[:, :VISIT_INTERVALS, None].astype(np.float32))[:, :, 0]
-    return hazard.astype(np.float64), (softplus(wait_logits(weights, ahead)) * shares).sum(
-        axis=1, keepdims=True
-    )
+    of_any = (_wait_hazards(weights, encoded.inputs, ahead) * shares).sum(axis=1, keepdims=True)
+    return hazard.astype(np.float64), of_any
+
+
+def _wait_hazards(weights: Arrays, inputs: Inputs, ahead: Outlook) -> Floats:
+    logits = wait_logits(weights, ahead)
+    hazards: Floats = softplus(shifted(logits, wait_terms(logits, inputs), weights["wait_shift"]))
+    return hazards

@@ -1,4 +1,4 @@
-"""How a fit goes: start from the pretrained scorer, adapt it briefly, and keep the change if it validates."""
+"""How a fit goes: start from the pretrained scorer, adapt it briefly, and keep what validates."""
 
 from functools import partial
 from pathlib import Path
@@ -8,23 +8,26 @@ import numpy as np
 from pydantic import Field
 
 from nextplace.errors import NextplaceError
+from nextplace.log import Log
 from nextplace.models.contract import Settings, Training
 from nextplace.models.ranker.calibration import NEUTRAL, fit_calibration, log_loss, question_shares
-from nextplace.models.ranker.cases import make_cases
-from nextplace.models.ranker.sampling import BATCH, draw_batches
-from nextplace.models.ranker.scorer import encode, fresh_weights, next_scores
+from nextplace.models.ranker.cases import Survival, make_cases
+from nextplace.models.ranker.sampling import BATCH, batched, draw_batches, draw_silences
+from nextplace.models.ranker.scorer import encode, fresh_weights, next_scores, outlook, wait_logits
 from nextplace.models.ranker.training import Adam, train
+from nextplace.models.ranker.wait_calibration import NO_SHIFT, fit_shift, wait_terms
 from nextplace.models.ranker.weights import PRETRAINED, load_scorer
 from nextplace.util.arrays import Arrays, Floats, Ints
 from nextplace.util.compiled import in_batches
 from nextplace.util.progress import notice
 
 STEP_BATCHES = 2
-LEAST_TO_VALIDATE, MOST_TO_VALIDATE = 100, 4000
+LEAST_TO_VALIDATE, MOST_TO_VALIDATE = 100, 3200
 VALIDATION_IN_GAPS = 0.5
-SCRATCH_RATE, SCRATCH_CASES, SCRATCH_STEPS = 20, 10, 100
+SCRATCH_RATE, SCRATCH_CASES, SCRATCH_STEPS = 8, 10, 100
 """From random weights: factors on the rate and on the most cases, and the fewest steps."""
-SCALING_CASES = 512
+SCALING_CASES, WAIT_CASES = 512, 2400
+UNCALIBRATED = {"calibration": NEUTRAL, "wait_shift": NO_SHIFT}
 
 
 class RankerSettings(Settings):
@@ -34,8 +37,8 @@ class RankerSettings(Settings):
     """Passes over the training check-ins, up to `max_cases`. 0 uses the pretrained scorer as it is."""
     max_cases: int = Field(10_000, ge=1, le=10**9)
     """The most cases to train on, over all passes. Recent ones are preferred. Tenfold from random weights."""
-    learning_rate: float = Field(0.0003, gt=0, le=0.1)
-    """The peak rate. From random weights it is twenty times this."""
+    learning_rate: float = Field(0.0008, gt=0, le=0.1)
+    """The peak rate. From random weights it is eight times this."""
     pretrained: bool | str = Field(True, union_mode="left_to_right")
     """Start from the scorer that comes with nextplace, from random weights (false), or from this file."""
 
@@ -47,7 +50,7 @@ class RankerSettings(Settings):
 
 
 def fitted_weights(training: Training, settings: RankerSettings) -> Arrays:
-    """The scorer's weights and their `calibration`."""
+    """The scorer's weights and what calibrates them."""
     log, random, targets = training.log, np.random.default_rng(training.seed), training.train_targets
     count = int(settings.epochs * len(targets))
     can_validate = len(training.validation_targets) >= LEAST_TO_VALIDATE
@@ -63,14 +66,16 @@ def fitted_weights(training: Training, settings: RankerSettings) -> Arrays:
         choices = [start]
         if count and can_validate:
             count = min(count, settings.max_cases)
-            choices.append(_trained(start, training, count, settings.learning_rate, random))
+            end = _trained(start, training, count, settings.learning_rate, random)
+            choices += [{name: (start[name] + end[name]) / 2 for name in start}, end]
         elif count and "epochs" in settings.model_fields_set:
             notice("The log is too short to validate training on, so the pretrained scorer is kept as it is.")
     if not count or not can_validate:
-        return choices[0] | {"calibration": NEUTRAL}
+        return choices[0] | UNCALIBRATED
     scores, answer, shares = _validation_scores(choices, training, random)
     best = int(np.nanargmin([log_loss(scores[:, at], answer) for at in range(len(choices))]))
-    return choices[best] | {"calibration": fit_calibration(scores[:, best], answer, shares)}
+    calibration = fit_calibration(scores[:, best], answer, shares)
+    return choices[best] | {"calibration": calibration, "wait_shift": _wait_shift(choices[best], log, random)}
 
 
 def _trained(
@@ -97,3 +102,19 @@ def _validation_scores(
 
     scores, answer, shares = map(np.concatenate, zip(*in_batches(score, len(samples), 1), strict=True))
     return scores, answer, shares
+
+
+def _wait_shift(weights: Arrays, log: Log, random: np.random.Generator) -> Floats:
+    """From the whole log, since its validation part may be shorter than the waits."""
+    rows = np.arange(len(log), dtype=np.int32)
+    samples = batched(draw_silences(log, rows, min(len(log), WAIT_CASES), random))
+
+    def observe(at: slice) -> tuple[Any, ...]:
+        cases = make_cases(log, samples[at.start])
+        logits = wait_logits(weights, outlook(weights, encode(weights, cases.inputs)))
+        return logits, wait_terms(logits, cases.inputs), *(cases.wait or ())
+
+    if not samples:
+        return NO_SHIFT
+    logits, terms, *outcome = map(np.concatenate, zip(*in_batches(observe, len(samples), 1), strict=True))
+    return fit_shift(logits, terms, Survival(*outcome))

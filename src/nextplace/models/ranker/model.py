@@ -11,9 +11,8 @@ from nextplace.models.contract import EVERYWHERE, Ranking, Scope, Training
 from nextplace.models.forecasts import Forecaster, Waits
 from nextplace.models.popularity import most_visited
 from nextplace.models.ranker import chances
-from nextplace.models.ranker.calibration import NEUTRAL
 from nextplace.models.ranker.evidence import CANDIDATES, Evidence, gather
-from nextplace.models.ranker.fitting import RankerSettings, fitted_weights
+from nextplace.models.ranker.fitting import UNCALIBRATED, RankerSettings, fitted_weights
 from nextplace.models.ranker.reasons import reasons
 from nextplace.models.ranker.weights import PRETRAINED, aligned, has_names, load_scorer, with_names
 from nextplace.util.arrays import UNKNOWN, Arrays, Floats, Ints
@@ -94,11 +93,15 @@ class Ranker(Forecaster[RankerSettings]):
                 "This ranker was saved by an earlier release, so it now uses the scorer that comes with this "
                 "one. A refit will adapt that to its log."
             )
-            self._weights = load_scorer(PRETRAINED) | {"calibration": NEUTRAL}
-        elif (weights := aligned(arrays)) and np.shape(arrays.get("calibration", ())) == NEUTRAL.shape:
-            self._weights = weights | {"calibration": arrays["calibration"]}
-        else:
+            self._weights = load_scorer(PRETRAINED) | UNCALIBRATED
+            return
+        weights, calibration = (
+            aligned(arrays),
+            {name: arrays.get(name, x) for name, x in UNCALIBRATED.items()},
+        )
+        if not weights or any(calibration[name].shape != x.shape for name, x in UNCALIBRATED.items()):
             raise NextplaceError("The saved weights are not those of this ranker. Fit the model again.")
+        self._weights = weights | calibration
 
     def _best(self, log: Log, evidence: Evidence, k: int, horizon: int) -> Ranking:
         place = np.where(evidence.allowed, evidence.place, UNKNOWN)

@@ -17,6 +17,7 @@ AHEAD = 0.2
 AT_ONCE, ON_LEAVING = MINUTE**0.5, (2 * HOUR) ** 0.5
 """The weight of the second after a check-in, or of a stay's end. A gap weighs the root of its seconds."""
 LONGEST_SILENCE = 200 * DAY
+ROWS_A_CASE = 100
 
 
 class Targets(NamedTuple):
@@ -57,13 +58,17 @@ def draw_batches(
 ) -> list[Sample]:
     """`count` cases in shuffled batches: of these targets, and in the gaps after the rows `starts`."""
     silent = draw_silences(log, starts, round(in_gaps * count), random)
-    samples = (silent, draw_targets(log, targets, count - len(silent.row), random))
-    batches = [each.take(slice(at, at + BATCH)) for each in samples for at in range(0, len(each.row), BATCH)]
+    batches = batched(silent) + batched(draw_targets(log, targets, count - len(silent.row), random))
     return [batches[at] for at in random.permutation(len(batches))]
+
+
+def batched(sample: Sample) -> list[Sample]:
+    return [sample.take(slice(at, at + BATCH)) for at in range(0, len(sample.row), BATCH)]
 
 
 def draw_targets(log: Log, rows: Ints, count: int, random: np.random.Generator) -> Targets:
     """Each row with and without its time. No case comes twice before every case has come once."""
+    rows = _thinned(rows, count)
     cases = 2 * len(rows)
     rounds, rest = divmod(count, cases)
     keys = random.standard_exponential(cases, np.float32) / np.repeat(_lateness(len(rows)), 2)
@@ -83,6 +88,7 @@ def draw_silences(log: Log, rows: Ints, count: int, random: np.random.Generator)
     It must not depend on the gap's length, which nobody knows when they ask. So a gap is drawn by the root of
     its length, and a user's last gap, which runs to the log's end, is one too.
     """
+    rows = _thinned(rows, count)
     following, time, stay = log.index.following[rows], log.time[rows], log.duration[rows]
     gap = (np.where(following == END, log.end, following >> ROW_BITS) - time).clip(0, LONGEST_SILENCE)
     landmark = stay.clip(1)
@@ -96,6 +102,11 @@ def draw_silences(log: Log, rows: Ints, count: int, random: np.random.Generator)
     silence = np.where(root > 0, np.ceil(root**2).clip(1, gap[drawn]).astype(np.int64), landmark[drawn])
     row = np.where(following[drawn] == END, UNKNOWN, following[drawn] & ROW_MASK)
     return Silences(row, log.user[rows[drawn]], time[drawn] + silence, random.random((count, BYSTANDERS)))
+
+
+def _thinned(rows: Ints, count: int) -> Ints:
+    """Evenly, so that drawing from a large log takes no more time or memory than from a small one."""
+    return rows[:: 1 + len(rows) // (ROWS_A_CASE * max(count, 1))]
 
 
 def _lateness(count: int) -> Floats:
