@@ -32,6 +32,7 @@ RUNS = {
     "service-load {model} --seconds 0.3 --clients 2": "0 errors; 0 of",
     "kills {model} --kills 9": "held all",
     "read-snap {work} --rows 2000": "| read |",
+    "shard-accuracy {data} --sets brightkite --shards 2": "ratio",
     "simulate --checkins 1000": "| simulate to csv |",
     "neural-scale eagru --share 0.001 --seconds 0.1": "queries a second",
     "training-rate {data} --seconds 0.1": "rnn-short",

@@ -4,17 +4,18 @@ import ipaddress
 import os
 import signal
 import sys
+import time
 from pathlib import Path
 
 import pandas as pd
 import psutil
-from logs import wandering
+from logs import wandering, world
 from saved import run, saved
 
 import nextplace
 from nextplace.cluster.connection import private_cluster, quiet_ray
 from nextplace.predictor import answers
-from nextplace.util.jobs import Failure, map_jobs
+from nextplace.util.jobs import Failure, as_finished, map_jobs
 
 LOG, FOLDER = wandering(), Path(sys.argv[1])
 
@@ -40,6 +41,22 @@ def work():
     return cases, pd.DataFrame([{**trial.settings, "score": trial.score} for trial in study.trials])
 
 
+def in_shards(model):
+    world().to_parquet(FOLDER / "world.parquet")
+    predictor = nextplace.fit_shards(FOLDER / "world.parquet", model, 3, "fading")
+    before = predictor.predict_all()
+    run("expire", model, "--before", "2024-03-10")
+    predictor = nextplace.load(model)
+    asked = predictor.audience(category="c0", horizon="7d"), predictor.footfall("2d")
+    return before, predictor.predict_all(), *asked
+
+
+def first_waits_for(signal_file, number):
+    """The first job ends only after the second's result has been read."""
+    while not number and not signal_file.exists():
+        time.sleep(0.05)
+
+
 def assert_private():
     for process in psutil.Process().children(recursive=True):
         try:
@@ -52,7 +69,7 @@ def assert_private():
 
 
 def on_two_nodes():
-    expected = work()
+    expected = *in_shards(FOLDER / "alone"), *work()
     with quiet_ray() as ray, private_cluster(ray) as options:
         from ray.cluster_utils import Cluster
 
@@ -63,7 +80,9 @@ def on_two_nodes():
             workers = [cluster.add_node(num_cpus=1, **node) for _ in range(2)]
             with nextplace.on_ray(cluster.address):
                 assert_private()
-                found = work()
+                for _ in as_finished(first_waits_for, FOLDER / "read", [0, 1]):
+                    (FOLDER / "read").touch()
+                found = *in_shards(FOLDER / "spread"), *work()
                 one, none = map_jobs(lambda top, bottom: top / bottom, 4, [4, 0])
             raylets = [worker.all_processes["raylet"][0].process for worker in workers]
             assert {raylet.poll() for raylet in raylets} == {None, -signal.SIGKILL}

@@ -316,7 +316,7 @@ class Log:
     def _index_rows(self, size: int) -> None:
         """Make the rows up to this number part of the log."""
         if size > ROW_MASK:
-            raise NextplaceError(f"A log holds at most {ROW_MASK:,} check-ins. Split it by region or period.")
+            raise NextplaceError(f"A log holds at most {ROW_MASK:,} check-ins. Fit it in shards.")
         new = slice(self._size, size)
         self._size, self._own_calendar = size, None
         self._preceding, self._following = extended(self._preceding, size), extended(self._following, size)

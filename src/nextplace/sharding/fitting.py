@@ -225,7 +225,10 @@ def _plan(settled: FinishedStage, shards: int, limit: Path) -> ShardPlan:
     """The one step that is not spread. It holds a few numbers for each user."""
     tallies = list[Any]()
     for files in filter(None, settled.by_job("tallies")):
-        tallies = [added([*tallies, pa.table(gather(files))])]
+        tallies.append(pa.table(gather(files)))
+        if sum(map(len, tallies)) >= 2 * len(tallies[0]):  # so that the time stays linear
+            tallies = [added(tallies)]
+    tallies = [added(tallies)]
     if not limit.exists():  # a fit that resumes on other machines must come to the same plan
         with replacing(limit) as file:
             file.write(str(memory.largest_shard()).encode())

@@ -15,7 +15,7 @@ from nextplace.data.places import ALWAYS
 from nextplace.errors import NextplaceError
 from nextplace.predictor import memory
 from nextplace.predictor.fitted import Fitted
-from nextplace.predictor.removals import Hashes
+from nextplace.predictor.removals import Hashes, new_id
 from nextplace.predictor.shards import index
 from nextplace.predictor.shards.index import Agreement, ShardSummary
 from nextplace.predictor.shards.manifest import MANIFEST, Manifest, shard_path, work_folder_of
@@ -41,7 +41,8 @@ class ShardFolder(Shards):
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker gets the unsaved shards, and opens the others itself."""
         state = {"_unsaved": self._unsaved, "_open": {number: self._open[number] for number in self._unsaved}}
-        return type(self), (self._folder, self._live, False), state
+        # No two copies are alike, or a worker would answer from a shard that it opened before a save.
+        return type(self), (self._folder, self._live, False), state | {"_copy_id": new_id()}
 
     @property
     def lock(self) -> Any:

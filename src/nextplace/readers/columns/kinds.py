@@ -33,7 +33,8 @@ def by_kind(
 
     audit.passed_over |= {table.audit.source: "it holds no visits" for table in found["other"]}
     for kind in ("places", "friends"):
-        audit.notes += [f"Took {kind} from {table.audit.source}." for table in found[kind]]
+        more = f" and {len(found[kind]) - 1:,} more" * (len(found[kind]) > 1)
+        audit.notes += [f"Took {kind} from {table.audit.source}{more}." for table in found[kind][:1]]
     _mark_foursquare(found["visits"], found["places"] + place_lists, options)
     return found
 
