@@ -14,7 +14,7 @@ from nextplace.log import Log
 from nextplace.predictor import memory
 from nextplace.readers.formats import pieces
 from nextplace.sharding import steps
-from nextplace.sharding.homes import Homes
+from nextplace.sharding.homes import Homes, Trips
 from nextplace.sharding.plan import make_plan
 from nextplace.util import jobs
 
@@ -201,13 +201,28 @@ def test_a_plan_is_balanced_and_cuts_only_what_it_must(seed):
     random = np.random.default_rng(seed)
     shards, city = int(random.integers(2, 9)), random.zipf(1.6, 2000).clip(max=40)
     lat, lon = 2.0 * city + random.uniform(0.01, 0.2, 2000), random.uniform(0.01, 0.2, 2000)
-    homes = Homes(np.arange(2000, dtype=np.uint64), random.integers(1, 20, 2000), city, lat, lon)
+    homes = Homes(
+        np.arange(2000, dtype=np.uint64),
+        random.integers(1, 20, 2000),
+        city,
+        lat,
+        lon,
+        Trips(*np.zeros((3, 0), int)),
+    )
     mean, sizes = homes.checkins.sum() / shards, np.bincount(city, homes.checkins)
     plan = make_plan(homes, shards, int(1.5 * mean))
     assert min(plan.checkins) > 0 and plan.checkins == sorted(plan.checkins, reverse=True)
     assert plan.checkins[0] <= 1.5 * mean
     cut = [each for each in np.unique(city) if len(set(plan.shard[city == each])) > 1]
     assert cut == np.flatnonzero(sizes > 1.5 * mean).tolist() and len(plan.notices) == len(cut)
+
+
+def test_cities_that_visit_each_other_share_a_shard(tmp_path):
+    rows = world(4)
+    rows.loc[rows.index[rows.place.str.startswith("c2")][:20], "user"] = "c0u0"
+    rows.to_parquet(tmp_path / "log.parquet")
+    nextplace.fit_shards(tmp_path / "log.parquet", tmp_path / "m", 3, "markov")
+    assert {user[:2] for user in shards_in(tmp_path / "m")[0].checkins.users} == {"c0", "c2"}
 
 
 def test_the_shards_agree_with_the_whole_log_on_its_end_and_outages(tmp_path):

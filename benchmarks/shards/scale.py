@@ -26,7 +26,7 @@ from benchmarks.speed.scale import compile_kernels
 WORKERS, WORKER_BYTES = 2, 3 * 10**9
 OBJECT_STORE_BYTES = 10**9
 KILL_AT = 0.4
-"""Of the time that the command took undisturbed."""
+"""Of the CPU time that the command took undisturbed."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -107,7 +107,7 @@ def two_workers() -> Iterator[str]:
 
 
 def watched(arguments: list, work: Path, kill_after: float | None) -> tuple[float, str]:
-    """Run a command. Returns its time, and that with the peaks of all processes as cells of a table."""
+    """Run a command. Returns the CPU time of all processes, and their costs as cells of a table."""
     peaks, disk, started = dict.fromkeys(("command", "worker", "other"), 0.0), 0.0, time.perf_counter()
     before = {each.pid: sum(each.cpu_times()[:2]) for each in psutil.Process().children(recursive=True)}
     cpu, looks = dict(before), count()
@@ -126,7 +126,7 @@ def watched(arguments: list, work: Path, kill_after: float | None) -> tuple[floa
                     peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{each.pid}/status").read_text())
                     peaks[role] = max(peaks[role], int(peak[1]) * 1024 / 1e9 if peak else 0)
                     cpu[each.pid] = sum(each.cpu_times()[:2])
-                    due = kill_after is not None and time.perf_counter() - started > kill_after
+                    due = kill_after is not None and sum(cpu.values()) - sum(before.values()) > kill_after
                     if due and role == "worker" and "IDLE" not in title:
                         each.kill()
                         kill_after = None
@@ -135,8 +135,8 @@ def watched(arguments: list, work: Path, kill_after: float | None) -> tuple[floa
             time.sleep(0.2)
     if command.returncode or kill_after is not None:
         raise SystemExit(f"{arguments[0]} failed, or ended before a worker could be killed.")
-    seconds = time.perf_counter() - started
-    cells = [f"{seconds:.0f} s", f"{sum(cpu.values()) - sum(before.values()):.0f} s"]
+    seconds = sum(cpu.values()) - sum(before.values())
+    cells = [f"{time.perf_counter() - started:.0f} s", f"{seconds:.0f} s"]
     return seconds, " | ".join(cells + [f"{gb:.2f} GB" for gb in (*peaks.values(), disk)])
 
 

@@ -15,12 +15,21 @@ _MILLIONTHS = 1e6  # whole numbers add up alike in any order
 _SUMS = ("rows", "lat", "lon")
 
 
+class Trips(NamedTuple):
+    """Check-ins outside their user's home cell."""
+
+    user: Ints  # a position in `Homes`
+    cell: Ints
+    checkins: Ints
+
+
 class Homes(NamedTuple):
     user: Hashes  # sorted
     checkins: Ints  # anywhere
     cell: Ints  # UNKNOWN for a user with no position
     lat: Floats  # the mean of their check-ins in that cell, or NaN
     lon: Floats
+    trips: Trips
 
 
 def tally(checkins: Checkins) -> Any:
@@ -53,6 +62,7 @@ def homes_in(tallied: Any) -> Homes:
     users, starts = np.unique(user[order], return_index=True)
     home = order[starts]
     scale = np.where(cell[home] == UNKNOWN, np.nan, rows[home] * _MILLIONTHS)
-    return Homes(
-        users, np.add.reduceat(rows[order], starts), cell[home], lat[home] / scale, lon[home] / scale
-    )
+    away = np.delete(order, starts)
+    trips = Trips(np.searchsorted(users, user[away]), cell[away], rows[away])
+    checkins = np.add.reduceat(rows[order], starts)
+    return Homes(users, checkins, cell[home], lat[home] / scale, lon[home] / scale, trips)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextplace.data.geography import points_km
+from nextplace.predictor.memory import USUAL_SHARD
 from nextplace.predictor.removals import Hashes
 from nextplace.sharding.homes import Homes
 from nextplace.util.arrays import UNKNOWN, Floats, Ints
@@ -17,6 +18,9 @@ NEIGHBOURS_KM = 45
 """Cells whose people live this close are of one conurbation. It spans a cell's diagonal."""
 OVERSIZE, LARGEST_SHARE = 3, 0.75
 """Where memory allows, a city stays whole up to this many times the mean shard, and this share of the log."""
+TRAVEL_SHARE, TRAVEL_OVERSIZE = 0.02, 1.25
+"""Two cities go together if the trips between them are this share of the smaller's check-ins, and if the two
+are no larger than a usual shard, or than this many times the mean one."""
 PEOPLE_IN_REGION = 5
 """The manifest names no region with fewer, since that would say where somebody lives."""
 
@@ -38,7 +42,6 @@ class _Group(NamedTuple):
 
     checkins: int
     users: Ints
-    city: int  # the city that they are all of, or UNKNOWN
 
 
 def make_plan(homes: Homes, shards: int, most_checkins: int) -> ShardPlan:
@@ -48,7 +51,9 @@ def make_plan(homes: Homes, shards: int, most_checkins: int) -> ShardPlan:
         notices.append(f"There are only {counted(shards, 'user')}, so there are as many shards.")
     mean = total / shards
     limit = max(mean, min(OVERSIZE * mean, LARGEST_SHARE * total, most_checkins))
-    groups = list(_whole_cities(homes, located, mean, limit)) if len(located) else []
+    conurbation, city = _settlements(homes, located) if len(located) else (located, located)
+    groups = list(_whole_cities(homes, located, conurbation, city, mean, limit))
+    groups = _linked(homes, groups, shards, min(limit, max(TRAVEL_OVERSIZE * mean, USUAL_SHARD)))
 
     # People with no position have no neighbours, and fill the shards evenly.
     unlocated = np.flatnonzero(homes.cell == UNKNOWN)
@@ -60,14 +65,15 @@ def make_plan(homes: Homes, shards: int, most_checkins: int) -> ShardPlan:
         groups += _cut(homes, groups.pop(), 2)
 
     shard = _packed(groups, shards, len(homes.user))
-    notices += _cuts_told(homes, groups, shard)
+    notices += _cuts_told(homes, [located[some] for some in _split_by(city)], shard)
     sizes = np.bincount(shard, homes.checkins, shards).astype(np.int64).tolist()
     return ShardPlan(homes.user, shard, sizes, _regions(homes, located, shard), notices)
 
 
-def _whole_cities(homes: Homes, users: Ints, mean: float, limit: float) -> Iterator[_Group]:
+def _whole_cities(
+    homes: Homes, users: Ints, conurbation: Ints, city: Ints, mean: float, limit: float
+) -> Iterator[_Group]:
     """Conurbations. One that is too large falls into its cities, and a city that is too large is cut."""
-    conurbation, city = _settlements(homes, users)
     for together in _split_by(conurbation):
         parts = (
             [together]
@@ -75,8 +81,40 @@ def _whole_cities(homes: Homes, users: Ints, mean: float, limit: float) -> Itera
             else [together[some] for some in _split_by(city[together])]
         )
         for part in parts:
-            group = _group(homes, users[part], int(city[part[0]]))
+            group = _group(homes, users[part])
             yield from [group] if group.checkins <= limit else _cut(homes, group, ceil(group.checkins / mean))
+
+
+def _linked(homes: Homes, groups: list[_Group], fewest: int, limit: float) -> list[_Group]:
+    """Join the groups that visit each other most. A traveller is offered only what their shard knows."""
+    from scipy.sparse import coo_array
+
+    trips, joined = homes.trips, len(groups) > fewest
+    while joined:
+        label, joined = np.full(len(homes.user), UNKNOWN), False
+        for number, group in enumerate(groups):
+            label[group.users] = number
+        cells, resident = np.unique(homes.cell, return_index=True)
+        at = np.searchsorted(cells, trips.cell).clip(max=len(cells) - 1)
+        ends = np.sort(
+            [label[trips.user], np.where(cells[at] == trips.cell, label[resident[at]], UNKNOWN)], axis=0
+        )
+        between = (ends[0] != UNKNOWN) & (ends[0] != ends[1])
+        links = coo_array((trips.checkins[between], tuple(ends[:, between])), shape=(len(groups),) * 2)
+        links.sum_duplicates()
+        sizes = np.array([group.checkins for group in groups])
+        share = links.data / np.minimum(sizes[links.row], sizes[links.col])
+
+        # A group moves or takes others in, but not both, until its links have been counted anew.
+        left, hosts = dict(enumerate(groups)), set[int]()
+        for link in np.argsort(-share, kind="stable")[: np.count_nonzero(share >= TRAVEL_SHARE)]:
+            guest, host = sorted((int(links.row[link]), int(links.col[link])), key=sizes.__getitem__)
+            free = guest in left and host in left and guest not in hosts and len(left) > fewest
+            if free and left[guest].checkins + left[host].checkins <= limit:
+                left[host], joined = _group(homes, np.append(left[host].users, left.pop(guest).users)), True
+                hosts.add(host)
+        groups = list(left.values())
+    return groups
 
 
 def _settlements(homes: Homes, users: Ints) -> tuple[Ints, Ints]:
@@ -103,11 +141,11 @@ def _settlements(homes: Homes, users: Ints) -> tuple[Ints, Ints]:
 
 def _split_by(label: Ints) -> list[Ints]:
     order = np.argsort(label, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(label[order])) + 1)
+    return np.split(order, np.flatnonzero(np.diff(label[order])) + 1) if len(label) else []
 
 
-def _group(homes: Homes, users: Ints, city: int = UNKNOWN) -> _Group:
-    return _Group(int(homes.checkins[users].sum()), users, city)
+def _group(homes: Homes, users: Ints) -> _Group:
+    return _Group(int(homes.checkins[users].sum()), users)
 
 
 def _cut(homes: Homes, group: _Group, pieces: int) -> list[_Group]:
@@ -122,7 +160,7 @@ def _cut(homes: Homes, group: _Group, pieces: int) -> list[_Group]:
     halves = zip(
         np.split(users, [np.clip(first, 1, len(users) - 1)]), (pieces // 2, pieces - pieces // 2), strict=True
     )
-    return [piece for half, count in halves for piece in _cut(homes, _group(homes, half, group.city), count)]
+    return [piece for half, count in halves for piece in _cut(homes, _group(homes, half), count)]
 
 
 def _packed(groups: list[_Group], shards: int, users: int) -> Ints:
@@ -136,13 +174,9 @@ def _packed(groups: list[_Group], shards: int, users: int) -> Ints:
     return rank[shard]
 
 
-def _cuts_told(homes: Homes, groups: list[_Group], shard: Ints) -> Iterator[str]:
-    pieces: dict[int, list[Ints]] = {}
-    for group in groups:
-        pieces.setdefault(group.city, []).append(group.users)
-    for city, parts in pieces.items():
-        users = np.concatenate(parts)
-        if city != UNKNOWN and (count := len(np.unique(shard[users]))) > 1:
+def _cuts_told(homes: Homes, cities: list[Ints], shard: Ints) -> Iterator[str]:
+    for users in cities:
+        if (count := len(np.unique(shard[users]))) > 1:
             yield (
                 f"The city around {np.median(homes.lat[users]):.1f},{np.median(homes.lon[users]):.1f} has "
                 f"{homes.checkins[users].sum():,} check-ins, and had to be cut across {count} shards. That "
