@@ -219,7 +219,7 @@ def test_a_plan_is_balanced_and_cuts_only_what_it_must(seed):
 
 def test_cities_that_visit_each_other_share_a_shard(tmp_path):
     rows = world(4)
-    rows.loc[rows.index[rows.place.str.startswith("c2")][:20], "user"] = "c0u0"
+    rows.loc[rows.index[rows.place.str.startswith("c2")][:40], "user"] = "c0u0"
     rows.to_parquet(tmp_path / "log.parquet")
     nextplace.fit_shards(tmp_path / "log.parquet", tmp_path / "m", 3, "markov")
     assert {user[:2] for user in shards_in(tmp_path / "m")[0].checkins.users} == {"c0", "c2"}

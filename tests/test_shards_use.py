@@ -152,6 +152,14 @@ def test_changes_stay_in_memory_until_saved(folder, tmp_path):
     assert nextplace.load(tmp_path / "backup").predict_all().equals(nextplace.load(folder).predict_all())
 
 
+def test_a_mere_friend_goes_by_their_first_position_and_is_forgotten_everywhere(folder):
+    model = nextplace.load(folder)
+    model.update(friends=[{"user": "c0u0", "friend": "shy"}])
+    model.update([{"user": "shy", "place": "c2p1", "time": LATER}])
+    assert model.predict("shy", k=2).place.str.startswith("c2").all()
+    assert model.forget("shy")[:2] == (1, 1) and "shy" not in model.checkins.users
+
+
 def test_a_closed_place_is_closed_in_every_shard_even_one_that_meets_it_later(folder, tmp_path):
     closed = csv(pd.DataFrame({"place": ["c1p0", "c2p1"], "closed": True}), tmp_path / "closed.csv")
     assert "changed or added 2 places" in run("update", folder, "--places", closed)

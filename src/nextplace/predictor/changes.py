@@ -80,7 +80,7 @@ def _without(rows: Checkins, working: WorkingCopy) -> Removed:
 
 
 def forget(shards: Shards, user: str) -> Removed:
-    numbers = np.flatnonzero(shards.holders("user", np.array([user], object))).tolist()
+    numbers = np.flatnonzero(shards.holders("person", np.array([user], object))).tolist()
     parts = []
     for number in numbers:
         with suppress(UnknownUserError):

@@ -18,7 +18,7 @@ NEIGHBOURS_KM = 45
 """Cells whose people live this close are of one conurbation. It spans a cell's diagonal."""
 OVERSIZE, LARGEST_SHARE = 3, 0.75
 """Where memory allows, a city stays whole up to this many times the mean shard, and this share of the log."""
-TRAVEL_SHARE, TRAVEL_OVERSIZE = 0.02, 1.25
+TRAVEL_SHARE, TRAVEL_OVERSIZE = 0.1, 1.25
 """Two cities go together if the trips between them are this share of the smaller's check-ins, and if the two
 are no larger than a usual shard, or than this many times the mean one."""
 PEOPLE_IN_REGION = 5

@@ -24,7 +24,7 @@ from nextplace.predictor.store import StoreError
 from nextplace.util.arrays import Bools, Texts
 from nextplace.util.writing import flush_folder, replacing
 
-_KINDS = ("user", "place", "category")
+_KINDS = ("user", "person", "place", "category")
 _EMPTY = Size(0, 0, 0)
 
 
@@ -92,12 +92,13 @@ def keys_for(kind: str, ids: Texts, salt: str) -> Hashes:
 
 
 def keys_in(fitted: Fitted, salt: str, since: Size = _EMPTY) -> Hashes:
-    """Sorted. With `since`, it passes over the users and places that it had at that size."""
-    catalogue = fitted.log.catalogue
+    """Sorted. With `since`, it passes over what the log had at that size."""
+    log, people = fitted.log, fitted.log.users.texts
     ids = (
-        fitted.log.users.texts[since.users :],
-        catalogue.ids.texts[since.places :],
-        catalogue.categories.texts,
+        people[np.unique(log.user[since.checkins :])],
+        people[since.users :],
+        log.catalogue.ids.texts[since.places :],
+        log.catalogue.categories.texts,
     )
     return np.unique(np.concatenate([keys_for(*each, salt) for each in zip(_KINDS, ids, strict=True)]))
 

@@ -65,7 +65,10 @@ class Shards:
         return int(times.max()) if len(times) else None
 
     def holders(self, kind: str, ids: Texts) -> Bools:
-        """[shards, ids]: where to look for each "user", "place" or "category"."""
+        """[shards, ids]: where to look for each "user", "person", "place" or "category".
+
+        A user has check-ins. A person may be known only as a friend, and then has no shard of their own yet.
+        """
         return np.ones((1, len(ids)), bool)
 
     def nearest(self, lat: Floats, lon: Floats) -> Ints:
