@@ -58,7 +58,7 @@ def run(options: argparse.Namespace) -> None:
                 print(f"| {title}{', losing a worker' * kill} | {row} |", flush=True)
             digests.append(in_fresh_process(digest_of, answers))
     shards = len(list(model.glob("*.model")))
-    sizes = f"The log takes {gb_in(log):.2f} GB, and its {shards} shards {gb_in(model):.2f} GB"
+    sizes = f"The log takes {gb_in(log):.2f} GB, and the model {gb_in(model):.2f} GB. Shards: {shards}"
     print(f"{sizes}. There are {digests[0][0]:,} predictions.")
     if options.kill:
         if digests[0] != digests[1]:
