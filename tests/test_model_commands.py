@@ -43,9 +43,17 @@ def test_fit_checks_its_output_and_settings_before_reading(tmp_path):
         (["-o", visits], "not a nextplace model"),
         (["-o", tmp_path], "not a nextplace model"),
         (["-o", tmp_path / "m", "--model", "markov", "--set", "typo=1"], "no setting 'typo'"),
+        (["-o", tmp_path / "m", "--device", "gpu"], "no device 'gpu'.*device takes auto"),
     ]:
         with pytest.raises(NextplaceError, match=cause):
             run("fit", tmp_path / "missing.csv", *arguments)
+
+
+@pytest.mark.parametrize("call", [nextplace.fit, nextplace.evaluate])
+def test_the_ranker_takes_any_devices_name_and_no_other_word(call):
+    with pytest.raises(NextplaceError, match=r"no device 'gpu'\. device takes auto"):
+        call(LOG, device="gpu")
+    assert call(LOG, device="cuda:1", settings={"epochs": 0})
 
 
 def test_every_format_holds_the_librarys_table(model, tmp_path):

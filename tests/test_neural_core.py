@@ -321,8 +321,8 @@ def test_forgetting_removes_rows_and_links():
 
 
 def test_jobs_that_cannot_run_are_refused_with_the_cure(monkeypatch):
-    with pytest.raises(NextplaceError, match="no device 'tpu'"):
-        fit(training=Training.on(LOG, device="tpu"))
+    with pytest.raises(NextplaceError, match="no device 'cuda:99' here"):
+        fit(training=Training.on(LOG, device="cuda:99"))
     with pytest.raises(NextplaceError, match="nothing to learn"):
         fit(training=Training.on(Log(nextplace.read(frame([0, 1], [0, 1], [0, 1])))))
     monkeypatch.setattr(hardware, "free_bytes", lambda device: 4e9)

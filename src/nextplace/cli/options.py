@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nextplace.errors import NextplaceError
+from nextplace.models import checked_device
 
 if TYPE_CHECKING:
     from nextplace.data.checkins import Checkins
@@ -22,7 +23,12 @@ Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the model.")
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Seed of every random choice.")]
-Device = Annotated[str, typer.Option(metavar="D", help="Where to train: auto, cpu, cuda or cuda:1.")]
+Device = Annotated[
+    str,
+    typer.Option(
+        metavar="D", callback=checked_device, help="Where a neural model trains: auto, cpu, cuda or cuda:1."
+    ),
+]
 Ray = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Spread the work over Ray: HOST:PORT, or local.")
 ]

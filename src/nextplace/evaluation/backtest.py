@@ -53,7 +53,7 @@ def evaluate(
         settings: Each goes to the protocol and to every named model that has it. "model.key" goes to one.
         seed: The first seed.
         seeds: Fit each model this many times, with seeds from `seed` up, on the same cases.
-        device: Where to train: "auto", "cpu", "cuda" or "cuda:1".
+        device: Where a neural model trains: "auto", "cpu", "cuda" or "cuda:1".
         new_only: Keep only the first visits, and rank only places new to the user.
         validation: Score the validation part, and leave the test part unseen.
         answers: Models that ran elsewhere: by name, their ranked lists for the cases of `export_cases`.

@@ -1,9 +1,10 @@
 """The registry of models. Each is imported only when asked for, since most need PyTorch."""
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from nextplace.errors import NextplaceError, require
+from nextplace.errors import NextplaceError, require, spelled
 
 if TYPE_CHECKING:
     from nextplace.models.contract import Model
@@ -62,6 +63,16 @@ def create(name: str, settings: Mapping[str, Any] | None = None) -> "Model[Any]"
     """An unfitted model. A setting that it lacks, or a value of the wrong kind, is an error."""
     kind = model_type(name)
     return kind(kind.settings_type.parse(settings or {}, name))
+
+
+def checked_device(name: str) -> str:
+    """Only the name is checked. Whether the device is there matters to the neural models alone."""
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(name)):
+        raise NextplaceError(
+            f"There is no device {name!r}. {spelled('device', '--device')} takes auto, cpu, cuda, or a "
+            "numbered GPU such as cuda:1."
+        )
+    return name
 
 
 def forecaster(model: "Model[Any]", name: str) -> "Forecaster[Any]":

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from nextplace.errors import NextplaceError
 from nextplace.log import Log, Queries
+from nextplace.models import checked_device
 from nextplace.util.arrays import Arrays, Bools, Floats, Ints
 
 VALIDATION_SHARE = 0.1
@@ -55,6 +56,9 @@ class Training:
     device: str = "auto"
     checkpoint: Path | None = None  # where a long fit keeps its progress, and resumes from
     withdrawn: Callable[[], bool] = bool  # whether rows have been removed from the log's source meanwhile
+
+    def __post_init__(self) -> None:
+        checked_device(self.device)
 
     @classmethod
     def on(cls, log: Log, seed: int = 0, device: str = "auto", checkpoint: Path | None = None) -> Self:

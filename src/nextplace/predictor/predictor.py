@@ -499,7 +499,7 @@ def fit(
         model: One of the names that `nextplace models` lists.
         settings: Settings of the model. An unknown one is an error.
         seed: The same seed gives the same model on the same device and thread count.
-        device: Where to train: "auto", "cpu", "cuda" or "cuda:1".
+        device: Where a neural model trains: "auto", "cpu", "cuda" or "cuda:1".
         checkpoint: Where a long fit keeps its progress, and resumes from.
 
     Returns:

@@ -56,7 +56,7 @@ def tune(
             runs in turn, with the same results.
         study: A file in which each trial is saved as it ends, and from which a later call resumes.
         seed: Seeds the search and every fit.
-        device: Where to train: "auto", "cpu", "cuda" or "cuda:1".
+        device: Where a neural model trains: "auto", "cpu", "cuda" or "cuda:1".
         test_from: Where the test part starts, as for `evaluate`.
 
     Returns:
