@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from nextplace.log import Log, Queries
-from nextplace.log.outages import are_outages
+from nextplace.log.outages import in_outage
 from nextplace.log.stamps import ROW_BITS
 from nextplace.models.contract import EVERYWHERE, Ranking, Scope, Settings
 from nextplace.models.counting import Favourites, crowd_share, steps
@@ -114,8 +114,7 @@ def _ages(log: Log, queries: Queries) -> Ages:
     time, heard = queries.history.time[step], latest.copy()
     np.minimum.at(first, query, time)
     np.maximum.at(heard, query, time)
-    (starts, stops), spell = np.unique([latest, queries.now], axis=1, return_inverse=True)
-    now = np.where(are_outages(timeline, log.user, starts, stops)[spell.ravel()], heard, queries.now)
+    now = np.where(in_outage(timeline, log.user, queries.as_of, queries.now), heard, queries.now)
 
     def clock(times: Ints, known_until: Ints) -> Ints:
         return times - log.outages.seconds_before(np.minimum(times, known_until))
