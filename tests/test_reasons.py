@@ -115,3 +115,11 @@ def test_a_few_strangers_and_a_long_way_are_no_reasons():
     said = explained(rows)
     assert "by others" not in said["p1"] + said["p2"] and "visited 6 times by others" in said["p3"]
     assert " m from" in said["p3"] and "km from" not in explained(rows, here=(40.7, -74.0))["p3"]
+
+
+def test_dates_with_no_time_of_day_give_weekdays_and_no_hours():
+    fridays = pd.date_range("2024-03-01", periods=8, freq="7D").strftime("%Y-%m-%d")
+    rows = pd.DataFrame({"user": "u0", "place": "p1", "time": fridays})
+    assert "usual on Fridays" in explained(rows, "2024-04-26")["p1"]
+    for question in ({"at": "2024-04-25"}, {"horizon": "7d"}, {}):
+        assert not re.search("usual on|between", explained(rows, **question)["p1"])

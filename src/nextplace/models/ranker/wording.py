@@ -78,14 +78,20 @@ def _hours(facts: Facts) -> str:
     clocks = facts.clocks[facts.here]
     if len(clocks) < 2:
         return ""
+    if not (facts.clocks % DAY).any():  # dates with no time of day
+        return "" if facts.target is None else _usual(clocks // DAY, facts.target // DAY, len(clocks), "")
     if facts.target is None:
         return _at_hours(clocks, facts.now // HOUR, 12)
     day, part = _day_and_part(np.array(facts.target))
     days, parts = _day_and_part(clocks)
-    dates = np.unique(days[((days - day) % 7 == 0) & (parts == part)])
-    if len(dates) >= max(3, len(clocks) / 4):
-        return f"usual on {WEEKDAYS[(day + 3) % 7]} {PARTS_OF_DAY[part]}s"
-    return _at_hours(clocks, facts.target // HOUR - 1, 3)
+    usual = _usual(days[parts == part], int(day), len(clocks), f" {PARTS_OF_DAY[part]}")
+    return usual or _at_hours(clocks, facts.target // HOUR - 1, 3)
+
+
+def _usual(days: Ints, day: int, visits: int, part: str) -> str:
+    """If enough of all the visits were on these days and on this one's weekday."""
+    dates = np.unique(days[(days - day) % 7 == 0])
+    return f"usual on {WEEKDAYS[(day + 3) % 7]}{part}s" if len(dates) >= max(3, visits / 4) else ""
 
 
 def _day_and_part(clocks: Ints) -> tuple[Ints, Ints]:
