@@ -90,6 +90,17 @@ def test_the_end_of_an_outage_does_not_leak_into_it(predictor):
             assert_frame_equal(*both, rtol=1e-4)
 
 
+@pytest.mark.parametrize(("method", "options"), [QUESTIONS[at] for at in (0, 3, 5, 8)])
+def test_a_forecast_says_when_it_takes_a_stale_log_for_an_outage(method, options, caplog):
+    step, user = np.divmod(np.arange(30 * 30), 30)
+    ask = getattr(fit(frame(user, (user + step % 2) % 25, step * 24 + user * 0.8)), method)
+    for as_of in (None, START + pd.Timedelta(days=30.5)):
+        ask(**options, as_of=as_of)
+    assert "The log ends" not in caplog.text
+    ask(**options, as_of="now")
+    assert caplog.text.count(f"The log ends on {START + pd.Timedelta(days=30):%Y-%m-%d}") == 1
+
+
 @pytest.mark.parametrize(("method", "options"), QUESTIONS)
 def test_the_command_and_the_service_give_the_librarys_answer(predictor, served, method, options, tmp_path):
     (path, client), options = served, options | {"as_of": "2024-03-25 09:00"}

@@ -13,7 +13,7 @@ from nextplace.log.stamps import stamps
 from nextplace.predictor.filters import NO_CHECKINS, known_from, of_categories, place_codes, places_within
 from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.options import as_circle, as_column, listed, option
-from nextplace.predictor.question_times import GivenTimes, instant_at
+from nextplace.predictor.question_times import GivenTimes, instant_at, stale_notices
 from nextplace.predictor.shards import Shards
 from nextplace.predictor.shards.routing import narrowed
 from nextplace.util.arrays import Ints, Texts
@@ -90,6 +90,8 @@ class PlaceChoice:
         elif closed.all() or (closed.any() and self.place is not None):
             names = listed(log.catalogue.ids.texts[known[closed]])
             notices.append(f"Passed over {names}: a closed place has no audience or footfall.")
+        if not closed.all():
+            notices += stale_notices(fitted, np.array([now]))
         return ChosenPlaces(known[~closed].astype(np.int32), now, notices)
 
 

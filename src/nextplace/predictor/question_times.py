@@ -9,6 +9,7 @@ import pandas as pd
 
 from nextplace.errors import NextplaceError
 from nextplace.log import NO_TIME, Queries, Visits
+from nextplace.log.outages import in_outage
 from nextplace.log.stamps import ROW_MASK, stamps
 from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.given_dates import given_time, given_times
@@ -86,6 +87,18 @@ def ask_when(
     # Two readings of one clock are in order whatever its offset.
     too_early = np.where(at.local & as_of.local, at.seconds < as_of.seconds, target < now)
     return queries, too_early & (target != NO_TIME)
+
+
+def stale_notices(fitted: Fitted, now: Ints) -> list[str]:
+    """For forecasts asked so long after the log's end that the gap counts as an outage."""
+    log = fitted.log
+    late = now[now > log.end]
+    if not len(late) or not in_outage(log.timeline[0], log.user, stamps(late), late).any():
+        return []
+    return [
+        f"The log ends on {np.datetime64(log.end, 's').astype('datetime64[D]')} (UTC), and this forecast "
+        "takes people to be as active as they were then. Update the model with newer check-ins."
+    ]
 
 
 def instant_at(fitted: Fitted, time: GivenTimes, places: Ints) -> int:
