@@ -37,6 +37,7 @@ def test_a_ranker_of_format_1_keeps_its_log_and_adopts_the_shipped_scorer(tmp_pa
     for each in (predictor, nextplace.load(tmp_path / "refitted")):
         assert (each.model.settings.max_cases, each.model.settings.learning_rate) == (50_000, 0.0008)
     assert "refit" not in caplog.text
+    assert nextplace.fit(predictor, settings={"preset": "default"}).model.settings.max_cases == 10_000
 
 
 @pytest.mark.parametrize("fixture", ["format-1.nextplace", "format-1-ranker.nextplace"])
