@@ -48,6 +48,13 @@ def test_each_place_keeps_its_own_days_and_hours(town):
     assert office[:, 8:10].sum() > 0.97 * office.sum() and bar[5, 22:].sum() > 0.85 * bar.sum()
 
 
+def test_a_day_on_which_the_whole_log_is_closed_expects_next_to_nobody():
+    day, hour = np.divmod(np.arange(DAYS * 24) % 168, 24)
+    shop = log_of([3 * ((day < 6) & (hour >= 9) & (hour < 18))])
+    *open_days, sunday = Footfall(shop, NOW, WEEK).of(codes(shop, 0)).visits[0]
+    assert sunday < 0.02 * 27 and np.mean(open_days) == pytest.approx(27, rel=0.15)
+
+
 @pytest.mark.parametrize("every", [HOUR, 6 * HOUR, WEEK])
 def test_periods_of_any_length_add_up_to_the_same(town, every):
     daily, other = (Footfall(town, NOW, WEEK, each).of(codes(town, 0, 1, 2)) for each in (DAY, every))

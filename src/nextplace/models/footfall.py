@@ -186,7 +186,10 @@ class Footfall:
 
         visits, exposure = tally(RHYTHM_SCALE)
         daily = (visits.sum(axis=0) + HOUR_PRIOR) / exposure.sum(axis=0)
-        rhythm = daily * (visits + WEEKDAY_PRIOR) / (daily * exposure + WEEKDAY_PRIOR)
+        # A weekday is judged whole before its hours are, or each hour of a closed day would keep its prior.
+        usual = (daily * exposure).sum(axis=1, keepdims=True)
+        rhythm = daily * (visits.sum(axis=1, keepdims=True) + WEEKDAY_PRIOR) / (usual + WEEKDAY_PRIOR)
+        rhythm *= (visits + WEEKDAY_PRIOR) / (rhythm * exposure + WEEKDAY_PRIOR)
         self._shares, self._rhythm = visits / visits.sum(), rhythm / rhythm.sum()
 
         # Exposure is in weeks and follows the rhythm, so that a weekend just past does not read as a trend.
