@@ -93,11 +93,14 @@ def test_the_end_of_an_outage_does_not_leak_into_it(predictor):
 @pytest.mark.parametrize(("method", "options"), [QUESTIONS[at] for at in (0, 3, 5, 8)])
 def test_a_forecast_says_when_it_takes_a_stale_log_for_an_outage(method, options, caplog):
     step, user = np.divmod(np.arange(30 * 30), 30)
-    ask = getattr(fit(frame(user, (user + step % 2) % 25, step * 24 + user * 0.8)), method)
+    predictor = fit(frame(user, (user + step % 2) % 25, step * 24 + user * 0.8))
+    ask = getattr(predictor, method)
     for as_of in (None, START + pd.Timedelta(days=30.5)):
         ask(**options, as_of=as_of)
     assert "The log ends" not in caplog.text
     ask(**options, as_of="now")
+    predictor.update(frame(1, [3], [70 * 24]))  # far ahead of the log's end, and asked about right then
+    ask(**options)
     assert caplog.text.count(f"The log ends on {START + pd.Timedelta(days=30):%Y-%m-%d}") == 1
 
 

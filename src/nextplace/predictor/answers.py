@@ -13,7 +13,7 @@ from nextplace.predictor.filters import NO_CHECKINS, PlaceFilter
 from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.options import PredictOptions, listed
 from nextplace.predictor.place_lookup import PlaceLookup
-from nextplace.predictor.question_times import stale_notices
+from nextplace.predictor.question_times import stale_notices_of
 from nextplace.util.arrays import UNKNOWN, Arrays, Ints, Texts
 
 BATCH_ROWS, _BATCH_USERS = 1 << 18, 1 << 13
@@ -44,7 +44,7 @@ def answer(
     asked, notices = about(fitted, options, users, history), list[str]()
     if options.horizon:
         forecaster(fitted.model, fitted.name)
-        notices += stale_notices(fitted, asked.queries.now) if history is None else []
+        notices += stale_notices_of(fitted, asked.queries)
     queries, hidden = asked.queries, [] if asked.pseudo_place is None else [asked.pseudo_place]
     passing = PlaceFilter.of(fitted, options, hidden, notices)
     ranking = passing.rank(fitted, queries, options.k)

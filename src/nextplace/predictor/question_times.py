@@ -101,6 +101,11 @@ def stale_notices(fitted: Fitted, now: Ints) -> list[str]:
     ]
 
 
+def stale_notices_of(fitted: Fitted, queries: Queries) -> list[str]:
+    """A question at the end of a user's own history is up to date, however far ahead of the log they are."""
+    return stale_notices(fitted, queries.now[queries.now > queries.last_seen()])
+
+
 def instant_at(fitted: Fitted, time: GivenTimes, places: Ints) -> int:
     """One time in UTC. A reading is on the clock of the check-in before it at these places, else at any."""
     log, instant = fitted.log, int(time.seconds[0])

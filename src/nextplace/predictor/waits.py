@@ -11,7 +11,7 @@ from nextplace.predictor.answers import Predictions, why_nobody
 from nextplace.predictor.asking import about
 from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.options import PredictOptions
-from nextplace.predictor.question_times import stale_notices
+from nextplace.predictor.question_times import stale_notices_of
 from nextplace.util.arrays import Arrays, Texts
 from nextplace.util.units import DAY, HOUR, MINUTE, WEEK
 
@@ -46,6 +46,6 @@ def when(
     columns |= {name: waits.chance_within(seconds) for name, seconds in WITHIN.items()}
     columns["utc_offset_minutes"] = queries.offset.astype(np.int64)
     notices = [] if asked.queries.size and len(fitted.log) else [why_nobody(fitted)]
-    notices += stale_notices(fitted, queries.now) if history is None else []
+    notices += stale_notices_of(fitted, queries)
     empty = [(user, "they had not checked in by then") for user in asked.users[passed_over]]
     return Predictions(columns, query, notices, asked.queries.size, asked.unknown, empty)
