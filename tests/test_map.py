@@ -13,7 +13,7 @@ import pytest
 from browsers import DESKTOP, PHONE, browsing
 from logs import frame
 from playwright.sync_api import expect
-from saved import EARLY, fitted, saved, serving
+from saved import EARLY, LATE, as_json, fitted, saved, serving
 
 import nextplace
 
@@ -404,8 +404,11 @@ def test_the_page_follows_the_model_and_keeps_its_question(browser, tmp_path):
         assert page.url == f"{address}/"
 
         httpx.delete(f"{address}/users/u3", trust_env=False)
+        arriving = as_json(LATE[LATE.user != "u3"][["user", "place", "time"]])  # more than were removed
+        added = httpx.post(f"{address}/checkins", json=arriving, trust_env=False).json()["added"]
+        assert added > (EARLY.user == "u3").sum()
         page.clock.fast_forward(10_000)
-        expect(page.locator("#model")).to_contain_text(f"{(EARLY.user != 'u3').sum()} check-ins")
+        expect(page.locator("#model")).to_contain_text(f"{(EARLY.user != 'u3').sum() + added} check-ins")
         expect(page.locator(".notice")).to_contain_text("Unknown user 'u3'")
         page.get_by_label("User", exact=True).fill("u")
         expect(page.get_by_role("listbox").get_by_role("option")).to_have_count(EARLY.user.nunique() - 1)

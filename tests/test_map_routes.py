@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
 from logs import frame, wandering
-from saved import EARLY, held, saved
+from saved import EARLY, LATE, add, forget, held, saved
 
 import nextplace
 from nextplace.server import create_app, schemas, views
@@ -89,6 +89,20 @@ def test_a_large_city_is_estimated_and_says_so(tmp_path, monkeypatch):
     exact = nextplace.load(model).footfall("24h", every="1h").visits.sum()
     assert sum(each["visits"] for each in day["hours"]) == pytest.approx(exact, rel=0.05)
     assert "estimated from 220 of" in day["notices"][0]
+
+
+def test_the_revision_changes_with_a_refit_or_a_removal_and_not_with_new_checkins(tmp_path):
+    model = saved(tmp_path)
+    with TestClient(create_app(model), base_url="http://localhost") as client:
+
+        def changed_by(change):
+            before = client.get("/overview").json()["revision"]
+            change()
+            return client.get("/overview").json()["revision"] != before
+
+        assert not changed_by(lambda: add(model, LATE))
+        assert changed_by(lambda: forget(model, "u3"))
+        assert changed_by(lambda: nextplace.fit(model).save(model))
 
 
 def untyped(schema):

@@ -24,8 +24,11 @@ OptionalDegrees = Annotated[float | None, Query(allow_inf_nan=False)]
 
 
 class Overview(Health):
+    """`revision` changes with a refit or a removal, and not with new check-ins."""
+
     forecasts: bool
     end: datetime | None
+    revision: str
 
 
 class MatchingUser(BaseModel):

@@ -46,12 +46,13 @@ class Box(NamedTuple):
 
 
 def overview(fitted: Fitted) -> dict[str, Any]:
-    """Which questions the model answers, and the local time of the log's end."""
+    """Which questions the model answers, the local time of the log's end, and its revision."""
     log, end = fitted.log, None
     if len(log):
         last = _rows_before(log, log.end + 1)[-1:] & ROW_MASK
         end = str(_on_clock(np.array([log.end]), log.offset[last])[0])
-    return {"forecasts": isinstance(fitted.model, Forecaster), "end": end}
+    revision = f"{fitted.weights_id}-{len(fitted.removals)}"
+    return {"forecasts": isinstance(fitted.model, Forecaster), "end": end, "revision": revision}
 
 
 def users(fitted: Fitted, containing: str) -> list[dict[str, Any]]:

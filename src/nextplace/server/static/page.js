@@ -56,12 +56,13 @@ async function refresh() {
   form.suit(overview);
 }
 
-// New check-ins only change the header. A removal or another model may have made the answer untrue.
+// New check-ins only change the header. A removal or a refit may have made the answer untrue.
+// Of a model in shards the revision is that of one, so a removal from another shows only in the count.
 async function keepUp() {
   if (document.hidden || $("question").hidden) return;
   const before = overview;
   await refresh().catch(() => ($("model").textContent &&= "The service does not answer"));
-  if (overview.checkins < before.checkins || overview.model !== before.model) ask();
+  if (overview.revision !== before.revision || overview.checkins < before.checkins) ask();
 }
 
 async function start(token) {
