@@ -11,6 +11,7 @@ from browsers import DESKTOP, PHONE, browsing
 from logs import friends, wandering
 
 import nextplace
+from nextplace.evaluation.tasks import TASKS
 from nextplace.experiments.papers import fits
 from nextplace.experiments.papers.page import reproduction_page
 from nextplace.report.backtest import backtest_page
@@ -75,6 +76,10 @@ def report_of(kind):
         return backtest_page(
             nextplace.evaluate(LOG, [Recent, "markov"], seeds=2), "Backtest", "a" * 90 + ".csv"
         )
+    if kind in TASKS:
+        return backtest_page(
+            nextplace.evaluate(LOG, task=kind, models=[] if kind == "footfall" else "fading"), "Backtest", ""
+        )
     data = {"foursquare-nyc": LOG} | ({"x" * 70: wandering(users=25, rows=1100)} if kind == "mactp" else {})
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(fits, "run", canned)
@@ -98,7 +103,7 @@ def opened(browser, tmp_path_factory):
         yield open_report
 
 
-@pytest.fixture(params=["backtest", "mactp", "eagru"])
+@pytest.fixture(params=["backtest", "when", "footfall", "mactp", "eagru"])
 def page(opened, request):
     return opened(request.param)
 
@@ -133,7 +138,8 @@ def test_it_prints_whole_on_a4(page):
 
 def test_a_model_keeps_one_colour_and_no_chart_has_a_toolbar(page):
     pairs = set(map(tuple, page.evaluate(COLOURS)))
-    assert len(pairs) == len(dict(pairs)) == len(set(dict(pairs).values())) > 5
+    assert len(pairs) == len(dict(pairs)) == len(set(dict(pairs).values()))
+    assert set(dict(pairs)) >= set(page.locator(".legend button").all_inner_texts()) != set()
     assert page.locator(".modebar-btn").count() == 0
 
 
@@ -157,4 +163,22 @@ def test_it_follows_the_readers_dark_mode(opened):
 def test_ablations_show_their_intervals(opened):
     section = opened("eagru").locator("section", has_text="Ablation on")
     widths = section.locator(".xerror").evaluate_all("all => all.map((each) => each.getBBox().width)")
-    assert len(widths) == 4 * 5 and min(widths) > 10
+    variants = section.locator("tbody tr").count() - 1  # the first row is the full model
+    assert len(widths) == section.locator(".chart").count() * variants and min(widths) > 10
+
+
+def test_on_a_phone_a_sweeps_rows_name_their_setting_and_figures_stand_in_line(opened):
+    page = opened("mactp")
+    resize(page, PHONE)
+    row = page.locator("section", has_text="Sweep of hour_gap").locator("tbody tr").first
+    assert "hour_gap" in row.locator("th").evaluate("each => getComputedStyle(each, '::before').content")
+    cases, under_a_long_heading = (each.bounding_box() for each in row.locator("td > span").all()[:2])
+    assert cases["y"] == under_a_long_heading["y"]
+
+
+def test_a_forecast_names_its_question_and_rare_events_fill_their_chart(opened):
+    page = opened("when")
+    assert page.locator("dd").first.inner_text() == "When does each person next check in?"
+    within_an_hour = page.locator("#calibration-0")
+    largest = within_an_hour.evaluate("chart => Math.max(...chart.data.flatMap(({ x, y }) => [...x, ...y]))")
+    assert within_an_hour.evaluate("chart => chart.layout.xaxis.range[1]") < 1.2 * largest < 1

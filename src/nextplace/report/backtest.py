@@ -17,6 +17,13 @@ from nextplace.report import charts, forecasts
 from nextplace.report.page import Card, Page, Section
 from nextplace.report.standing import standing
 
+QUESTIONS = {
+    NEXT: "Where does each person go next?",
+    "horizon": "Which places will each person visit within the window?",
+    "when": "When does each person next check in?",
+    "footfall": "How many visits will each place get?",
+}
+
 
 def backtest_page(evaluation: Evaluation, title: str, source: str) -> Page:
     summary = evaluation.to_dict()
@@ -28,6 +35,7 @@ def backtest_page(evaluation: Evaluation, title: str, source: str) -> Page:
         cases, parts = forecast_display.task(summary), [*forecasts.SECTIONS, _provenance]
     seeds = sorted({run.seed for runs in evaluation.runs.values() for run in runs if run.seed is not None})
     facts = {
+        "Question": QUESTIONS[summary["task"]],
         "Input": source or evaluation.setup.files or "A log in memory",
         "Cases": cases,
         "Settings": listed(evaluation.setup.given) or "The defaults",
@@ -105,9 +113,8 @@ def _curves(evaluation: Evaluation, summary: Summary) -> Iterator[Section]:
         text += (
             "Calibration has ten equal-sized bins of top guesses. Below the diagonal, a model is too sure."
         )
-        drawn.append(
-            charts.calibration("calibration", "Calibration", bins, "Probability of the top guess", "Hit rate")
-        )
+        axes = "Probability of the top guess", "Hit rate"
+        drawn.append(charts.calibration("calibration", "Calibration", bins, *axes, **charts.SHARE))
     else:
         text += (
             "Calibration is not measured: probabilities are over all places, and these cases rank only some."
@@ -146,7 +153,9 @@ def _anytime(evaluation: Evaluation, summary: Summary) -> Iterator[Section]:
 
 def _provenance(evaluation: Evaluation, summary: Summary) -> Iterator[Section]:
     counts = summary["checkins"] | {f"left out: {why}": rows for why, rows in summary["removed"].items()}
-    text = "Weights come from the first two parts. This page holds none of the log's users, places or times."
+    text = (
+        "Any weights come from the first two parts. This page holds none of the log's users, places or times."
+    )
     yield Section("Check-ins used", text, facts={part: f"{rows:,}" for part, rows in counts.items()})
     settings = {name: listed(values) for name, values in evaluation.setup.settings.items()}
     if settings:

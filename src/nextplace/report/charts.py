@@ -13,7 +13,7 @@ Points = tuple[Sequence[float], Sequence[float]]
 
 GUIDE = "#8a94a6"
 CLEAR = "rgba(0,0,0,0)"
-SHARE = {"tickformat": ".0%", "hoverformat": ".1%"}
+SHARE = {"tickformat": ".1~%", "hoverformat": ".1%"}
 """For an axis of values from 0 to 1."""
 
 NAME_COLUMNS = 34  # how many characters fit across the narrowest chart
@@ -53,17 +53,13 @@ def lines(
     return Chart(id, title, traces, {"xaxis": across, "yaxis": up})
 
 
-def calibration(id: str, title: str, points: Mapping[str, Points], said: str, happened: str) -> Chart:
-    """Probabilities against how often they came true, over the diagonal where the two agree."""
-    across, up = (axis(each, range=[-0.02, 1.02], **SHARE) for each in (said, happened))
-    chart = lines(id, title, points, across, up)
-    return chart._replace(layout=chart.layout | {"shapes": [_guide(x0=0, y0=0, x1=1, y1=1)]})
-
-
-def agreement(id: str, title: str, points: Mapping[str, Points], said: str, happened: str) -> Chart:
-    """The same for amounts, which have no upper end."""
+def calibration(
+    id: str, title: str, points: Mapping[str, Points], said: str, happened: str, **scale: Any
+) -> Chart:
+    """Forecasts against what happened, over the diagonal where the two agree. `scale` goes to both axes."""
     most = max((max(values, default=0) for both in points.values() for values in both), default=0)
-    chart = lines(id, title, points, axis(said, rangemode="tozero"), axis(happened, rangemode="tozero"))
+    across, up = (axis(each, rangemode="tozero", **scale) for each in (said, happened))
+    chart = lines(id, title, points, across, up)
     return chart._replace(layout=chart.layout | {"shapes": [_guide(x0=0, y0=0, x1=most, y1=most)]})
 
 
@@ -108,6 +104,7 @@ def _painted(trace: Spec, name: str, colour: str) -> Spec:
     return trace | {
         "name": _label(name, NAME_COLUMNS),
         "legendgroup": name,
+        "cliponaxis": False,  # or a point at zero would be cut in half
         "hoverlabel": {"namelength": -1},
         "marker": {"color": colour, "size": 7},
         "line": {"color": colour, "width": 1.5 if name in MUTED else 2.5},

@@ -10,6 +10,7 @@ MUTED = {
     "markov": "#6f9a82",
     "stay-put": "#a582ab",
     "popular": "#939393",
+    "fading-rate": "#a8766f",
 }
 """The counting models, so that the others stand out."""
 

@@ -31,9 +31,9 @@ def _calibration(evaluation: Evaluation, summary: Summary) -> Iterator[Section]:
     for name, result in summary["results"].items():
         for title, bins in result["calibration"].items():
             curves.setdefault(title, {})[name] = [said for said, _ in bins], [seen for _, seen in bins]
-    draw = charts.calibration if TASKS[summary["task"]].unit == "user" else charts.agreement
+    scale = charts.SHARE if TASKS[summary["task"]].unit == "user" else {}
     drawn = [
-        draw(f"calibration-{at}", title, points, "Forecast", "Seen")
+        charts.calibration(f"calibration-{at}", title, points, "Forecast", "Seen", **scale)
         for at, (title, points) in enumerate(curves.items())
     ]
     text = "Each point is a bin of forecasts. Below the diagonal, a model expects too much."
