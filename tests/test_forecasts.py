@@ -90,6 +90,13 @@ def test_a_usual_or_private_silence_is_no_outage(days, users):
     assert not len(log_of(days, users).outages.start)
 
 
+def test_in_a_log_of_dates_only_a_missing_open_day_is_an_outage():
+    days = DAYS[(DAYS % 7 != 6) & (DAYS != 100)]
+    user = np.tile(np.arange(30), len(days))
+    log = Log(nextplace.read(frame(user, user, 24 * np.repeat(days, 30))))
+    assert ((np.array(log.outages) - log.time[0]) / DAY).tolist() == [[99], [101]]
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_an_outage_is_judged_by_what_came_before_it(seed):
     days = DAYS[np.random.default_rng(seed).random(len(DAYS)) < 0.8]

@@ -71,7 +71,8 @@ def are_outages(timeline: Ints, user: Ints, start: Ints, stop: Ints) -> Bools:
     found, long = np.zeros(len(start), bool), np.flatnonzero(stop - start >= SHORTEST)
     earlier = start[long, None] - WEEK * np.arange(1, COMPARED + 1)
     spans = np.minimum(stop - start, WEEK)[long, None]
-    first, last = (np.searchsorted(timeline, stamps(time)) for time in (earlier, earlier + spans))
+    # Both ends are left out, as the spell's own are. In a log of dates, a whole day's rows lie on each.
+    first, last = (np.searchsorted(timeline, stamps(time)) for time in (earlier + 1, earlier + spans))
     for at in np.flatnonzero((last - first >= LEAST_USERS).sum(axis=1) >= LEAST_BUSY):
         weeks = (timeline[low:high] for low, high in zip(first[at], last[at], strict=True))
         found[long[at]] = sum(_has_crowd(week, user) for week in weeks) >= LEAST_BUSY
