@@ -348,6 +348,21 @@ def test_errors_name_their_cause(open_map):
     expect(page.locator("#map")).to_be_hidden()
 
 
+def test_a_mistyped_user_and_a_visit_before_now_are_told_under_the_form(open_map):
+    page = open_map(viewport={"width": 390, "height": 600})
+    error = page.locator("#error")
+    ask_about(page, "nobody")
+    expect(error).to_contain_text("Unknown user 'nobody'")
+    expect(error).to_be_in_viewport(ratio=1)
+
+    ask_about(page, "u2")
+    page.get_by_label("As of").select_option("Now")
+    page.locator("#visit").select_option("At a time…")
+    expect(page.locator("#predictions h2")).to_contain_text(re.compile(r"\d\d:\d\d"))
+    page.get_by_label("Local time of the visit").fill("2024-03-12T09:00")
+    expect(error).to_contain_text("The visit cannot come before the question")
+
+
 def test_streets_load_only_when_asked_and_a_failure_is_told(open_map, address):
     """A stand-in answers for the tile host within the browser, so no request leaves it."""
     page, asked, status = open_map(viewport=PHONE), [], 200
@@ -409,7 +424,7 @@ def test_the_page_follows_the_model_and_keeps_its_question(browser, tmp_path):
         assert added > (EARLY.user == "u3").sum()
         page.clock.fast_forward(10_000)
         expect(page.locator("#model")).to_contain_text(f"{(EARLY.user != 'u3').sum() + added} check-ins")
-        expect(page.locator(".notice")).to_contain_text("Unknown user 'u3'")
+        expect(page.locator("#error")).to_contain_text("Unknown user 'u3'")
         page.get_by_label("User", exact=True).fill("u")
         expect(page.get_by_role("listbox").get_by_role("option")).to_have_count(EARLY.user.nunique() - 1)
 

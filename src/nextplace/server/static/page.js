@@ -11,6 +11,7 @@ import { asOf, counted } from "./text.js";
 
 const REFRESH_MS = 10_000;
 // Each gives a `subject`, perhaps a `detail`, the `content` of the panel, `notices`, and a `scene` for the map.
+// A `warning` goes under the form, which on a phone is all that is in view.
 const ANSWERS = { person: aboutPerson, place: aboutPlace, city: aboutCity };
 const takeTurn = turns();
 let overview = null;
@@ -39,9 +40,10 @@ async function ask() {
     if (!isLatest()) return;
     history.replaceState(form.values(), "");
     const question = form.read();
-    const { subject, detail, content, notices, scene } = await ANSWERS[question.about](question, overview);
+    const { subject, detail, content, notices = [], warning = "", scene } = await ANSWERS[question.about](question, overview);
     if (!isLatest()) return;
     wait(false);
+    $("error").textContent = warning;
     $("status").append(subject, " ", element("small", "", detail && `${detail} · `, asOf(question.as_of)));
     const unmapped = map.draw(scene, overview) ? [] : ["Nothing here has a position, so there is no map."];
     $("answer").append(...[...new Set(notices), ...unmapped].map((text) => element("p", "notice", text)), ...content.filter(Boolean));

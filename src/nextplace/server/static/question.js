@@ -57,7 +57,8 @@ export function read() {
   const question = values();
   lastRead = JSON.stringify(question);
   const [at, asOf] = [time($("at")), time($("as-of"))];
-  if (at && at < asOf) throw new Error("The visit cannot come before the question. Give it a later time.");
+  const earliest = question.moment === "now" ? utcInHours(-12) : asOf; // no clock is further behind
+  if (at && at < earliest) throw new Error("The visit cannot come before the question. Give it a later time.");
   const horizon = question.about === "place" ? question.window : question.visit.replace("at", "");
   return { ...question, user: question.user.trim(), search: question.search.trim(), at, horizon, as_of: asOf || question.moment };
 }
@@ -82,10 +83,12 @@ export function whenChanged(ask, fail) {
   });
   $("place").addEventListener("input", () => (place = null));
 
-  // A time starts at the log's end, so that the calendar opens near the data.
-  for (const [select, input] of [[$("visit"), $("at")], [$("moment"), $("as-of")]]) {
-    select.addEventListener("change", () => (input.value ||= overview.end?.slice(0, 16) ?? ""));
-  }
+  // A time starts near the question's, so that the calendar opens there.
+  const end = () => overview.end?.slice(0, 16) ?? "";
+  $("moment").addEventListener("change", () => ($("as-of").value ||= end()));
+  $("visit").addEventListener("change", () => {
+    if (fields.visit.value === "at") $("at").value ||= { now: utcInHours(24), time: $("as-of").value }[fields.moment.value] ?? end();
+  });
   // A time that is half typed is no mistake until its field is left.
   for (const input of [$("at"), $("as-of")]) input.onblur = () => !usable(input) && ask();
   form.onchange = ({ target }) => {
@@ -99,4 +102,5 @@ export function whenChanged(ask, fail) {
   };
 }
 
+const utcInHours = (hours) => new Date(Date.now() + hours * 3_600_000).toISOString().slice(0, 16);
 const usable = (input) => input.value && input.validity.valid;

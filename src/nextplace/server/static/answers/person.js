@@ -19,9 +19,10 @@ export async function aboutPerson({ user, at, as_of, horizon, newPlaces }, { for
   }));
   const [heading, aside] = horizon ? ["Chance of a visit", `within ${span(horizon)}`] : ["Likely next", at ? clock(at) : "at any time"];
   const lastIsMissing = visits.length > 0 && !located(visits.at(-1)) && [...visits, ...marks].some(located);
+  if (lastIsMissing) notices.push("The last visit has no position, so the map does not show it.");
   return {
     subject: user ? `User ${user}` : "A stranger",
-    notices: lastIsMissing ? [...notices, "The last visit has no position, so the map does not show it."] : notices,
+    ...(user && !checkins ? { warning: notices.join(" ") } : { notices }), // the id may be mistyped
     content: [
       checkins > 0 && waits.predictions.length > 0 && nextCheckin(waits.predictions[0]),
       marks.length > 0 && section("predictions", heading, aside, rankedPlaces(marks, forecasts)),
