@@ -31,11 +31,13 @@ def select(top: TopK, count: int, k: int) -> int:
     """Choose the k largest positive keys among the first `count`. Returns how many there are."""
     keys, least = top.keys, _kth_largest(top, count, k)
     found = 0
-    for equal in range(2):
-        for i in range(count):
-            if found < k and keys[i] > 0 and (keys[i] == least if equal else keys[i] > least):
-                top.chosen[found] = i
-                found += 1
+    for i in range(count if k else 0):  # with no branch, since none could be predicted
+        top.chosen[found] = i
+        found += keys[i] > least
+    for i in range(count if least > 0 else 0):
+        if keys[i] == least and found < k:
+            top.chosen[found] = i
+            found += 1
     return found
 
 

@@ -50,8 +50,10 @@ def nearest(
     x, y, z, points = point[0, slot], point[1, slot], point[2, slot], index.cells.point
     for i in range(count):
         place = neighbours.scanned[i]
-        km = math.sqrt(squared_km(points[place, 0] - x, points[place, 1] - y, points[place, 2] - z))
-        top.keys[i] = untied(1 / (1 + km / NEIGHBOUR_KM), index.tiebreak[place])
+        neighbours.km2[i] = squared_km(points[place, 0] - x, points[place, 1] - y, points[place, 2] - z)
+        top.keys[i] = untied(1.0, index.tiebreak[place])
+    for i in range(count):
+        top.keys[i] /= 1 + math.sqrt(neighbours.km2[i]) / NEIGHBOUR_KM
     found = select(top, count, k)
     for i in range(found):
         neighbours.place[i], neighbours.closeness[i] = (

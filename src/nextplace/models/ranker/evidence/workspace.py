@@ -76,6 +76,7 @@ class Neighbours:
     """The places around a position."""
 
     scanned: Annotated[Ints, np.int64, SCAN_LIMIT]  # all in the cells that were searched
+    km2: Annotated[Floats, np.float64, SCAN_LIMIT]  # their squared distances
     place: Annotated[Ints, np.int64, NEIGHBOURS]  # the nearest of those, like the rest
     closeness: Annotated[Floats, np.float64, NEIGHBOURS]
     closeness_if_new: Annotated[Floats, np.float64, NEIGHBOURS]
