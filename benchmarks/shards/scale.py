@@ -27,6 +27,8 @@ WORKERS, WORKER_BYTES = 2, 3 * 10**9
 OBJECT_STORE_BYTES = 10**9
 KILL_AT = 0.4
 """Of the CPU time that the command took undisturbed."""
+BUSY, IDLE = "ray::_run", "ray::IDLE"
+"""A worker's titles. Those of a node's agents begin alike, and the node dies with them."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,9 +59,9 @@ def run(options: argparse.Namespace) -> None:
                 seconds[title], row = watched([*command, "--ray", address], work, after)
                 print(f"| {title}{', losing a worker' * kill} | {row} |", flush=True)
             digests.append(in_fresh_process(digest_of, answers))
-    shards = len(list(model.glob("*.model")))
-    sizes = f"The log takes {gb_in(log):.2f} GB, and the model {gb_in(model):.2f} GB. Shards: {shards}"
-    print(f"{sizes}. There are {digests[0][0]:,} predictions.")
+            sizes = f"a log of {gb_in(log):.2f} GB and a model of {gb_in(model):.2f} GB"
+            shards = len(list(model.glob("*.model")))
+            print(f"| {digests[-1][0]:,} predictions, from {sizes}. Shards: {shards} |", flush=True)
     if options.kill:
         if digests[0] != digests[1]:
             raise SystemExit("The predictions differ after the loss of a worker.")
@@ -115,19 +117,14 @@ def watched(arguments: list, work: Path, kill_after: float | None) -> tuple[floa
         while command.poll() is None:
             for each in psutil.Process().children(recursive=True):
                 with suppress(psutil.Error, OSError):
-                    title = " ".join(each.cmdline())
-                    role = (
-                        "command"
-                        if each.pid == command.pid
-                        else "worker"
-                        if title.startswith("ray::")
-                        else "other"
-                    )
+                    title = " ".join(each.cmdline()).strip()
+                    role = "worker" if title in (BUSY, IDLE) else "other"
+                    role = "command" if each.pid == command.pid else role
                     peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{each.pid}/status").read_text())
                     peaks[role] = max(peaks[role], int(peak[1]) * 1024 / 1e9 if peak else 0)
                     cpu[each.pid] = sum(each.cpu_times()[:2])
                     due = kill_after is not None and sum(cpu.values()) - sum(before.values()) > kill_after
-                    if due and role == "worker" and "IDLE" not in title:
+                    if due and title == BUSY:
                         each.kill()
                         kill_after = None
             if next(looks) % 10 == 0:
