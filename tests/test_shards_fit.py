@@ -1,6 +1,7 @@
 """From files to a folder of shards."""
 
 import stat
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -146,6 +147,37 @@ def test_an_interrupted_fit_leaves_no_model_and_resumes(log, tmp_path, monkeypat
     monkeypatch.setattr(steps, "typed_pieces", None)
     assert held(nextplace.fit_shards(log, tmp_path / "m", 3, "markov")) == held(WORLD)
     assert done == ["0000", "0001", "0002", "0002"] and not (tmp_path / "m-shard-work").exists()
+
+
+def test_a_fit_into_the_folder_of_its_log_resumes_and_can_be_repeated(log, monkeypatch, caplog):
+    with monkeypatch.context() as crash, pytest.raises(TypeError):
+        crash.setattr(steps, "write_index", None)
+        nextplace.fit_shards(log, log / "m", 3, "markov")
+    for passed_over in ("m-shard-work/.", "m/."):
+        assert held(nextplace.fit_shards(log, log / "m", 3, "markov")) == held(WORLD)
+        assert f"Passed over {log}/{passed_over}" in caplog.text
+    assert "Resuming" in caplog.text and len(nextplace.read(log)) == len(WORLD)
+    (log / "m" / "shard-notes.txt").touch()
+    with pytest.raises(NextplaceError, match="also holds shard-notes"):
+        nextplace.fit_shards(log, log / "m", 3, "markov")
+
+
+def test_work_that_was_half_deleted_is_not_resumed(log, tmp_path, monkeypatch):
+    with monkeypatch.context() as crash:
+        crash.setattr(
+            "nextplace.predictor.shards.manifest.shutil", SimpleNamespace(rmtree=lambda *_, **__: 0)
+        )
+        nextplace.fit_shards(log, tmp_path / "m", 3, "markov")
+    assert (tmp_path / "m-shard-work").exists()
+    assert held(nextplace.fit_shards(log, tmp_path / "m", 3, "markov")) == held(WORLD)
+
+
+def test_a_refit_under_a_new_name_appears_whole_or_not_at_all(log, tmp_path, monkeypatch):
+    nextplace.fit_shards(log, tmp_path / "m", 3, "markov")
+    monkeypatch.setattr(steps, "refit_shard", None)
+    with pytest.raises(TypeError):
+        nextplace.fit_shards(tmp_path / "m", tmp_path / "new", model="fading")
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["log", "m"]
 
 
 def test_notices_tell_of_a_cut_city_parted_friends_and_no_positions(tmp_path, caplog):

@@ -216,6 +216,22 @@ def test_expiry_and_scores_cover_every_shard(folder, tmp_path):
     ]
 
 
+def test_emptied_shards_answer_nobody_and_take_a_refit(folder, tmp_path, caplog):
+    first = nextplace.load(folder / "shard-0000.model").checkins.to_frame()
+    run("remove", folder, csv(first, tmp_path / "first.csv"))
+    model, here = nextplace.load(folder), (first.lat[0], first.lon.median())
+    assert model.predict_all(k=1).user.nunique() == 16 and not caplog.text
+    history = first[:1].assign(user="nobody", time=pd.Timestamp(LATER, tz="UTC"))
+    for options in ({}, {"here": here}, {"history": history}):
+        assert len(model.predict("nobody", k=3, **options)) == 3
+    for name, settings in (("markov", {}), ("ranker", {"epochs": 0})):
+        refitted = nextplace.fit_shards(folder, tmp_path / name, model=name, settings=settings)
+        assert {nextplace.load(file)._shards.name for file in (tmp_path / name).glob("*.model")} == {name}
+        assert refitted.update(first) == len(first) and refitted.predict_all(k=1).user.nunique() == 24
+    run("expire", folder, "--before", LATER)
+    assert nextplace.load(folder).predict_all().empty and "holds no check-ins" in caplog.text
+
+
 def test_the_service_takes_the_folder_and_holds_only_what_memory_allows(folder, monkeypatch, opened):
     monkeypatch.setattr("nextplace.predictor.shards.folder.KEPT_SHARE", 0)
     with TestClient(create_app(folder), base_url="http://localhost") as client:

@@ -73,7 +73,8 @@ def _active_users(fitted: Fitted) -> Texts:
 
 def _by_shard(shards: Shards, question: Question, options: PredictOptions) -> Iterator[AnswerTable]:
     """A job opens one shard, and answers for all its users unless that would be too many rows."""
-    counts = [1 + size.users * options.k // JOB_ROWS for size in shards.sizes()]
+    counts = [1 + size.users * options.k // JOB_ROWS if size.checkins else 0 for size in shards.sizes()]
+    counts = counts if any(counts) else [1]  # for the columns, and the notice
     jobs = [
         (question, options, number, part, count)
         for number, count in enumerate(counts)
@@ -89,7 +90,7 @@ def _answer_shard(shards: Shards, job: tuple[Question, PredictOptions, int, int,
     question, options, number, part, count = job
     users = _active_users(shards.fitted(number))
     users = users[by_id(users, count) == part]
-    if number and not len(users):
+    if part and not len(users):
         return []
     answers = (
         ask_shard(shards, number, question, options, users[some]) for some in batches(len(users), options.k)

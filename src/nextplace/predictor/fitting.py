@@ -52,7 +52,7 @@ def fit_replica(
         fitted = Fitted(name, learner, log, checkins.reading, checkins.integer_ids, checkins.pending, arrived)
         state = store.WorkingCopy(fitted, began=began)
     del checkins
-    if not len(log):
+    if not len(log) and weights is None:
         raise NextplaceError("There are no check-ins to fit on.")
     training = Training.on(log, seed, device, checkpoint)
     if weights:

@@ -12,6 +12,7 @@ from nextplace.predictor.options import PredictOptions
 from nextplace.predictor.shards import Shards
 from nextplace.predictor.shards.routing import (
     Cut,
+    answering,
     first_holders,
     joined,
     narrowed,
@@ -94,5 +95,5 @@ def _shards_asked(
     if strangers.any():
         appearance = np.argsort(np.argsort(first))[: len(names)][strangers]
         near = near_first_rows(shards, unparsed(history).rows, None, appearance)
-        shard[strangers] = np.where(near == UNKNOWN, shard[strangers], near)
+        shard[strangers] = answering(shards, near, shard[strangers])
     return shard

@@ -1,7 +1,9 @@
 """A fit from files to a folder of shards, stage by stage."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from math import ceil
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,11 +32,12 @@ from nextplace.sharding.steps import Recipe
 from nextplace.sharding.work import FinishedStage, gather, resumable, run_stage
 from nextplace.util.jobs import map_jobs, succeeded
 from nextplace.util.progress import notice, progress
-from nextplace.util.writing import flush_folder, replacing
+from nextplace.util.writing import flush_folder, new_folder, replacing
 
 StrPath = str | os.PathLike[str]
 SHARDABLE = ("ranker", *COUNTING)
 MOST_SHARDS = 10_000
+_OWN_FILES = r"shards\.json|shard-\d{4}\.(model|keys|json)"  # and their drafts and journals
 
 
 class FittedFolder(NamedTuple):
@@ -165,7 +168,7 @@ def _check_target(output: Path) -> None:
             f"{output} has had updates or removals, which a fit on files would undo. Choose another name, "
             "delete it, or fit it anew on all that it holds by giving it in place of the files."
         )
-    if others := [each.name for each in output.iterdir() if not each.name.startswith("shard")]:
+    if others := [each.name for each in output.iterdir() if not re.match(_OWN_FILES, each.name)]:
         raise NextplaceError(f"{output} also holds {others[0]}, so it was left alone. Move that away.")
 
 
@@ -260,23 +263,26 @@ def _fit_each(
 def _refit(
     source: Path, output: Path, shards: int | None, model: str | None, settings: Mapping[str, Any], seed: int
 ) -> FittedFolder:
-    """Each shard keeps its users, and takes the new scorer in turn."""
+    """Each shard keeps its users. The largest adapts the new scorer, and the others take it in turn."""
     folder = ShardFolder(source, live=False, keep=False)
-    manifest, size = folder.manifest, folder.size()
+    manifest, size, sizes = folder.manifest, folder.size(), [each.checkins for each in folder.sizes()]
     if shards not in (None, manifest.shards):
         raise NextplaceError(
             f"{source} keeps its {manifest.shards} shards. For another number, fit on files."
         )
-    recipe = _recipe(model, settings, seed) if model else Recipe(manifest.model, settings, seed)
-    memory.check_fit(max(each.checkins for each in folder.sizes()))
-    if output != source:
-        folder.save(output)
-    del folder
-    first, *others = (shard_path(output, number) for number in range(manifest.shards))
-    with progress("Fitting", manifest.shards) as advance:
-        for files in ([first], others):
-            for weights in map(succeeded, map_jobs(steps.refit_shard, recipe, files)):
-                recipe = recipe._replace(weights=weights)
-                advance(1)
-    manifest.model_copy(update={"model": recipe.model}).write(output)
+    recipe = _recipe(model or manifest.model, settings, seed)
+    memory.check_fit(max(sizes))
+    with nullcontext(source) if output == source else new_folder(output) as draft:
+        if draft != source:
+            draft.rmdir()
+            folder.save(draft)
+        del folder
+        others = [shard_path(draft, number) for number in range(manifest.shards)]
+        largest = others.pop(sizes.index(max(sizes)))
+        with progress("Fitting", manifest.shards) as advance:
+            for files in ([largest], others):
+                for weights in map(succeeded, map_jobs(steps.refit_shard, recipe, files)):
+                    recipe = recipe._replace(weights=weights)
+                    advance(1)
+        manifest.model_copy(update={"model": recipe.model}).write(draft)
     return FittedFolder(recipe.model, size, manifest.shards)

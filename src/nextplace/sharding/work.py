@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 
 from nextplace.errors import NextplaceError
+from nextplace.predictor.shards.manifest import discard_work
 from nextplace.readers.rows import Rows, rows_of
 from nextplace.util.arrays import Ints
 from nextplace.util.jobs import ClusterError, as_finished, succeeded
@@ -71,11 +72,11 @@ def resumable(root: Path, fingerprint: str) -> Iterator[Path]:
         yield folder
     except BaseException as error:
         if isinstance(error, NextplaceError) and not isinstance(error, ClusterError):
-            shutil.rmtree(root, ignore_errors=True)
+            discard_work(root)
         else:
             notice(f"The same fit will resume from {root}. It holds check-ins, so delete it if you give up.")
         raise
-    shutil.rmtree(root, ignore_errors=True)
+    discard_work(root)
 
 
 def run_stage(folder: Path, title: str, step: Step, shared: Any, jobs: Sequence[Any]) -> FinishedStage:

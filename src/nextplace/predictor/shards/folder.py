@@ -1,6 +1,5 @@
 """A model whose shards are the files of a folder. Each is opened when it is first needed."""
 
-import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -18,7 +17,7 @@ from nextplace.predictor.fitted import Fitted
 from nextplace.predictor.removals import Hashes, new_id
 from nextplace.predictor.shards import index
 from nextplace.predictor.shards.index import Agreement, ShardSummary
-from nextplace.predictor.shards.manifest import MANIFEST, Manifest, shard_path, work_folder_of
+from nextplace.predictor.shards.manifest import MANIFEST, Manifest, discard_work, shard_path, work_folder_of
 from nextplace.predictor.shards.single import Job, Result, Shards, Size
 from nextplace.predictor.store import Replica, StoreError, UnknownUserError, WorkingCopy
 from nextplace.predictor.store.creating import create
@@ -215,7 +214,7 @@ class ShardFolder(Shards):
         fitted, salt = working.fitted, self._manifest.salt
         if on_disk:
             index.write_index(self._file(number), fitted, salt, changed=True)
-            shutil.rmtree(work_folder_of(self._folder), ignore_errors=True)
+            discard_work(work_folder_of(self._folder))
         else:
             self._unsaved[number] = index.keys_in(fitted, salt), ShardSummary.of(fitted, changed=True)
 

@@ -1,5 +1,7 @@
 """The file that makes a folder a model. It says nothing of any one person."""
 
+import shutil
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -64,3 +66,11 @@ def shard_path(folder: Path, number: int) -> Path:
 def work_folder_of(folder: Path) -> Path:
     """Where a fit keeps its progress until the model is whole."""
     return folder.with_name(f"{folder.name}-shard-work")
+
+
+def discard_work(root: Path) -> None:
+    """Deleting takes a while. The work first loses its name, so that no fit resumes from a part of it."""
+    with suppress(OSError):
+        for folder in list(root.iterdir()):
+            folder.rename(root / f"{folder.name}-discarded")
+    shutil.rmtree(root, ignore_errors=True)

@@ -52,10 +52,19 @@ def first_holders(shards: Shards, kind: str, ids: Texts) -> Ints:
 def shards_of(
     shards: Shards, users: Texts, lat: Floats | float = np.nan, lon: Floats | float = np.nan
 ) -> Ints:
-    """Each user's own shard. Strangers go by their position, else to the first."""
+    """Each user's own shard. Strangers go by their position."""
     own = first_holders(shards, "user", np.where(pd.isna(users), "", users))
+    if (own != UNKNOWN).all():
+        return own
     near = shards.nearest(np.broadcast_to(lat, len(users)), np.broadcast_to(lon, len(users)))
-    return np.where(own == UNKNOWN, near.clip(0), own)
+    return np.where(own == UNKNOWN, answering(shards, near), own)
+
+
+def answering(shards: Shards, near: Ints, otherwise: Ints | None = None) -> Ints:
+    """For strangers: these shards, but for none or an emptied one, by default the first with check-ins."""
+    occupied = np.array([size.checkins > 0 for size in shards.sizes()])
+    otherwise = np.full(len(near), occupied.argmax()) if otherwise is None else otherwise
+    return np.where((near != UNKNOWN) & occupied[near], near, otherwise)
 
 
 def by_id(ids: Texts, count: int) -> Ints:

@@ -13,6 +13,7 @@ from nextplace.readers.formats.table import RawTable
 _SUFFIXES = r"\.(csv|tsv|txt|parquet|jsonl?|ndjson|geojson|xlsx?|gpx|rec|plt|dyna|geo|rel|inter|item|net)"
 _HIDDEN = r"(^|/)(\.[^./]|__MACOSX/)"  # such as .ipynb_checkpoints
 _NO_DATA = r"(?i)[_~].*|.*(readme|licen[cs]e).*|config\.json"
+_FIRST_SHARD, _SHARD_WORK = "shard-0000.model", r".*?-shard-work/"
 
 
 def tables_in_folder(
@@ -50,10 +51,14 @@ def tables_in_folder(
 
 def usable(folder: Folder, passed_over: dict[str, str]) -> list[str]:
     """The members whose names do not rule them out."""
-    members = []
+    members, known = [], set(folder.members)
     for member in sorted(each for each in folder.members if not re.search(_HIDDEN, each)):
         name = member.rpartition("/")[2]
-        if why := layouts.why_unused(name):
+        if work := re.match(_SHARD_WORK, member):
+            passed_over[folder.name_of(work[0])] = "it is the work of an unfinished fit"
+        elif (home := member.removesuffix(name)) + _FIRST_SHARD in known:
+            passed_over[folder.name_of(home)] = "it is a saved model"
+        elif why := layouts.why_unused(name):
             passed_over[folder.name_of(member)] = why
         elif re.fullmatch(_NO_DATA, name) or not re.fullmatch(_SUFFIXES, suffix_of(name)):
             passed_over[folder.name_of(member)] = "its name is not that of a table"
