@@ -88,10 +88,11 @@ def test_the_waits_calibration_recovers_a_planted_shift_and_leaves_unseen_interv
         (lambda rows: rows, ["town"]),
         (lambda rows: rows.assign(time=rows.time + pd.Timedelta(days=60)), []),
         (lambda rows: rows.assign(lon=rows.lon + 5), []),
+        (lambda rows: rows.assign(end=rows.time + pd.Timedelta(minutes=1)), []),
         (lambda rows: rows.drop(columns=["lat", "lon"]), ["town"]),
         (lambda rows: rows.drop(columns=["lat", "lon"]).assign(utc_offset_minutes=540), []),
     ],
-    ids=["same", "later", "elsewhere", "no positions", "no positions, another zone"],
+    ids=["same", "later", "elsewhere", "stays", "no positions", "no positions, another zone"],
 )
 def test_a_test_overlaps_pretraining_only_in_both_period_and_region(change, matched, tmp_path):
     save_file(
@@ -100,6 +101,14 @@ def test_a_test_overlaps_pretraining_only_in_both_period_and_region(change, matc
     test = nextplace.read(change(wandering(seed=1)[:200]))
     assert provenance.overlapping_sets(RankerSettings(pretrained=str(tmp_path / "own")), test) == matched
     assert provenance.overlapping_sets(RankerSettings(pretrained=False), test) == []
+
+
+def test_a_set_too_small_to_hold_much_of_the_test_does_not_overlap_it(tmp_path):
+    test = nextplace.read(wandering(rows=3000))
+    for every, matched in ((10, ["town"]), (150, [])):
+        facts = provenance.metadata({"town": test.select(np.arange(len(test)) % every == 0)})
+        save_file(load_file(PRETRAINED), tmp_path / "own", facts)
+        assert provenance.overlapping_sets(RankerSettings(pretrained=str(tmp_path / "own")), test) == matched
 
 
 @pytest.mark.parametrize(("day", "matched"), [("2012-06-01", True), ("2012-11-01", False)])

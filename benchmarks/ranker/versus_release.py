@@ -36,7 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     options.work.mkdir(parents=True, exist_ok=True)
     theirs, rows = environment_for(options.tree, options.work / "libraries"), {}
-    settings = [f"--set={key}={value}" for key, value in options.settings]
+    # `pretrain` stops before every test period here, which a backtest cannot always tell from a file alone.
+    settings = [
+        f"--set={key}={value}" for key, value in ({"pretrained": "true"} | dict(options.settings)).items()
+    ]
     for name in options.sets:
         if not (kept := options.work / f"{name}.json").exists():
             kept.write_text(evaluated(options.data, name, theirs))

@@ -25,9 +25,7 @@ def precaution(name: str, settings: Settings, split: Split, protocol: str) -> Pr
     if not isinstance(settings, RankerSettings):
         return Precaution()
     rule = protocol_named(protocol)
-    sets = [
-        each for each in overlapping_sets(settings, split.checkins.select(split.test)) if rule.origin in each
-    ]
+    sets = overlapping_sets(settings, split.checkins.select(split.test))
     why = f"The test part matches pretraining data ({', '.join(sets)}) in period and region"
     if not settings.epochs or "pretrained" in settings.model_fields_set:
         note = f"{why}. {name} kept its pretrained weights, so its figures may be too high."

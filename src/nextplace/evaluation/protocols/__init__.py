@@ -17,7 +17,6 @@ class Protocol(NamedTuple):
     ask: Callable[[Split, Any], Split] | None = None  # puts other questions to the rows that were cut off
     per_user: bool = False  # its cases reach back into the early part of a log
     labelled: bool = False  # it follows the log's own split column
-    origin: str = ""  # where its log is known to come from, so that no other source can overlap it
     unsampled: Mapping[str, Any] = {}  # the settings under which it ranks all places
 
 
@@ -25,7 +24,7 @@ PROTOCOLS = {
     "chronological": Protocol(),
     "anytime": Protocol(settings_type=anytime.AnytimeRules, ask=anytime.next_places),
     "getnext": Protocol(getnext.split, labelled=True),
-    "geolife": Protocol(geolife.split, labelled=True, origin="geolife"),
+    "geolife": Protocol(geolife.split, labelled=True),
     "mactp": Protocol(papers.mactp, papers.MactpRules, per_user=True),
     "eagru": Protocol(papers.eagru, papers.EagruRules, per_user=True, unsampled={"unvisited": 0}),
 }

@@ -1,7 +1,7 @@
 """Coarse facts about the logs that a scorer was pretrained on, which tell a backtest if it saw the test.
 
-They lie in the metadata of the scorer's file: each log's period, the one-degree cells in which
-many people checked in, and its UTC offsets.
+They lie in the metadata of the scorer's file: each log's period, its rows in each month, the
+one-degree cells in which many people checked in, and its UTC offsets.
 """
 
 import json
@@ -21,7 +21,7 @@ from nextplace.util.units import DAY
 
 LEAST_USERS = 3
 """A cell or an offset with fewer is left out, so that the facts say nothing of one person."""
-LEAST_SHARE = 0.01
+LEAST_SHARE = 0.03
 """Of the test rows. A few travellers do not make two logs the same."""
 _KEY = "sets"
 
@@ -35,6 +35,8 @@ def metadata(logs: Mapping[str, Checkins]) -> dict[str, str]:
         name: {
             "first_day": int(log.time[0] // DAY),
             "until": int(log.time[-1]) + 1,
+            "rows": np.bincount(_months(log.time, int(log.time[0] // DAY))).tolist(),
+            "stays": bool((log.duration > 0).any()),
             "cells": shared(log, _cells(log)),
             "offsets": shared(log, log.offset),
         }
@@ -48,7 +50,17 @@ def overlapping_sets(settings: RankerSettings, test: Checkins) -> list[str]:
     if settings.scorer_file is None or not len(test):
         return []
     sets = _pretraining_sets(settings.scorer_file)
-    return [name for name, facts in sets.items() if _matches(facts, test).mean() >= LEAST_SHARE]
+    return [name for name, facts in sets.items() if _most_shared(facts, test) >= LEAST_SHARE * len(test)]
+
+
+def _most_shared(facts: Mapping[str, Any], test: Checkins) -> int:
+    """How many rows a set and the test could have in common. A small set cannot hold a large test."""
+    months = _months(test.time[_matches(facts, test)], facts["first_day"])
+    return int(np.minimum(np.bincount(months, minlength=len(facts["rows"])), facts["rows"]).sum())
+
+
+def _months(time: Ints, first_day: int) -> Ints:
+    return (time // DAY - first_day) // 30
 
 
 def _pretraining_sets(path: Path) -> dict[str, Any]:
@@ -58,12 +70,12 @@ def _pretraining_sets(path: Path) -> dict[str, Any]:
 
 
 def _matches(facts: Mapping[str, Any], test: Checkins) -> Bools:
-    """Where either side has no position, the UTC offset stands for the region."""
+    """Where either side has no position, the UTC offset stands for the region. A stay is no check-in."""
     cells = _cells(test)
     by_cell = (cells != UNKNOWN) & bool(facts["cells"])
     in_region = np.where(by_cell, np.isin(cells, facts["cells"]), np.isin(test.offset, facts["offsets"]))
     matched: Bools = in_region & (test.time >= facts["first_day"] * DAY) & (test.time < facts["until"])
-    return matched
+    return matched & ((test.duration <= 0) | facts["stays"])
 
 
 def _cells(log: Checkins) -> Ints:
