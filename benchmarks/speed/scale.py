@@ -88,11 +88,12 @@ def run(options: argparse.Namespace) -> None:
     row("predict --user", *NEXTPLACE, "predict", MODEL, "--user", options.user)
     row("predict --all", *NEXTPLACE, "predict", MODEL, "--all", "-o", work / "all.parquet")
     rate = [sys.executable, "-m", "benchmarks.speed.batch_rate"]
-    rates = (
-        subprocess.check_output([*rate, model], cwd=ROOT, env=env, text=True)
-        for model, env in versions.items()
-    )
-    print(f"| queries a second | {' | | | '.join(map(str.strip, rates))} | | |", flush=True)
+    rates: dict[Path, list[float]] = {model: [] for model in versions}
+    for model in [*versions] * options.repeats:
+        printed = subprocess.check_output([*rate, model], cwd=ROOT, env=versions[model], text=True)
+        rates[model].append(float(printed.replace(",", "")))
+    cells = " | | | ".join(f"{median(each):,.0f}" for each in rates.values())
+    print(f"| queries a second | {cells} | | |", flush=True)
     if not options.no_backtest:
         row("evaluate", *NEXTPLACE, "evaluate", *source)
 

@@ -62,12 +62,14 @@ def threads() -> int:
 def in_batches(
     work: Callable[[slice], Result], count: int, size: int, description: str = ""
 ) -> Iterator[Result]:
-    """`work` for each slice of `size` out of `count` items, in order, spread over the threads."""
+    """`work` for each slice of at most `size` out of `count` items, in order, spread over the threads."""
     _keep_freed_memory()
     if count <= size:
         yield work(slice(0, count))
         return
-    batches = [slice(start, min(start + size, count)) for start in range(0, count, size)]
+    # An even number of equal slices, so that no thread waits long for another at the end.
+    pieces = min(2 * -(-count // (2 * size)), count)
+    batches = [slice(count * piece // pieces, count * (piece + 1) // pieces) for piece in range(pieces)]
     with (
         progress(description, len(batches)) if description else nullcontext(lambda _: None) as advance,
         _thread_pools().limit(limits=1, user_api="blas"),

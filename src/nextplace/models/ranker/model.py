@@ -19,7 +19,7 @@ from nextplace.util.arrays import UNKNOWN, Arrays, Floats, Ints
 from nextplace.util.compiled import in_batches
 from nextplace.util.progress import notice
 
-BATCH = 64
+BATCH = 128
 LEAST_EXTRA = 128
 MOST_OFFERED = 512
 """Of a set of places whose chance is asked for. Others count only for users whose candidates they are."""
@@ -107,7 +107,10 @@ class Ranker(Forecaster[RankerSettings]):
         place = np.where(evidence.allowed, evidence.place, UNKNOWN)
         probability = np.where(evidence.allowed, chances.by_candidate(self._weights, evidence, horizon), -1)
         tiebreak = log.catalogue.tiebreak[np.minimum(place, len(log.catalogue.ids) - 1)]
-        order = np.lexsort((tiebreak, -probability))[:, :k]
+        order = np.argsort(-probability)[:, : k + 1]
+        tied = (np.diff(np.take_along_axis(probability, order, axis=1)) == 0).any(axis=1)
+        order[tied] = np.lexsort((tiebreak[tied], -probability[tied]))[:, : k + 1]  # ten times as slow
+        order = order[:, :k]
         ranking = Ranking(np.full((len(place), k), UNKNOWN, np.int32), np.zeros((len(place), k)))
         ranking.place[:, : order.shape[1]] = np.take_along_axis(place, order, axis=1)
         ranking.probability[:, : order.shape[1]] = np.take_along_axis(probability, order, axis=1).clip(0)

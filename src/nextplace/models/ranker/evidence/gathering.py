@@ -142,7 +142,7 @@ def _gather(
         # The query's columns
         situation.describe_time(moment, query)
         situation.describe_whereabouts(moment, pool, steps, own, query)
-        situation.total_tallies(table, query)
+        situation.total_tallies(table, own, query)
         rhythm.describe_activity(moment, steps, query)
         rhythm.describe_pace(moment, week, total, out.pace[q])
         moves.describe_tendencies(moment, steps, query)

@@ -2,7 +2,9 @@
 
 import math
 
-from nextplace.models.ranker.columns import QUERY_FACTS, TALLIES, TENTHS, Q
+import numpy as np
+
+from nextplace.models.ranker.columns import OWN_TALLIES, QUERY_FACTS, TALLIES, TENTHS, Q
 from nextplace.models.ranker.evidence.history import OwnPlaces
 from nextplace.models.ranker.evidence.moment import Moment
 from nextplace.models.ranker.evidence.places import visits_by_others
@@ -22,6 +24,7 @@ from nextplace.util.sum_table import SumTable, used
 from nextplace.util.units import DAY, HOUR, WEEK
 
 TRIED_PLACES = 30
+IS_OWN = np.isin(np.arange(TALLIES), OWN_TALLIES)
 MATURE_LOG = 90.0 * DAY
 """Older logs count as this old, so that the scorer cannot tell the date from the age."""
 
@@ -60,9 +63,9 @@ def describe_whereabouts(moment: Moment, pool: Pool, steps: Steps, own: OwnPlace
 
 
 @subroutine
-def total_tallies(table: SumTable, query: Floats) -> None:
+def total_tallies(table: SumTable, own: OwnPlaces, query: Floats) -> None:
     for column in range(TALLIES):
         total = 0.0
-        for slot in range(used(table)):
+        for slot in range(own.size if IS_OWN[column] else used(table)):
             total += table.sums[column, slot]
         query[QUERY_FACTS + column] = total
