@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from nextplace.log.postings import PostingLists
 from nextplace.log.quadtree import QuadtreeCells
+from nextplace.log.stamps import END
 from nextplace.util.arrays import Bools, Ints
 from nextplace.util.compiled import subroutine
 
@@ -35,6 +36,6 @@ class Index(NamedTuple):
 def exists(index: Index, place: int, as_of: int) -> bool:
     """A place exists from its first check-in, or from the start if it is listed."""
     visits = index.by_place
-    if visits.size[place] > 0 and visits.stamps[visits.start[place]] < as_of:
+    if visits.size[place] > 0 and (as_of >= END or visits.stamps[visits.start[place]] < as_of):
         return True
     return bool(index.listed[place])

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nextplace.log.stamps import END
 from nextplace.util.arrays import UNKNOWN, Ints, extended, spans
 from nextplace.util.compiled import kernel, subroutine
 
@@ -90,7 +91,8 @@ def first_at_least(values: Ints, low: int, high: int, value: int) -> int:
 def visible(lists: PostingLists, key: int, as_of: int) -> tuple[int, int]:
     """The range of `lists.stamps` that belongs to `key` and comes before `as_of`."""
     start = lists.start[key]
-    return start, first_at_least(lists.stamps, start, start + lists.size[key], as_of)
+    stop = start + lists.size[key]
+    return start, stop if as_of >= END else first_at_least(lists.stamps, start, stop, as_of)
 
 
 @kernel

@@ -1,8 +1,7 @@
 """The contract of models that also say whether and when a visit comes."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,10 +26,6 @@ class Waits(NamedTuple):
 
     hazard: Floats  # [queries, intervals]: -log of the chance to outlast an interval, once it is reached
     pace: Floats  # [queries, WEEK_HOURS]: above 0, for each hour from the question on; it repeats weekly
-
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
     def chance_within(self, seconds: Floats | Ints | int) -> Floats:
         """The chance of a check-in before this much time has passed. Give one span, or one for each query."""

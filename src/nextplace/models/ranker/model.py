@@ -11,15 +11,14 @@ from nextplace.models.contract import EVERYWHERE, Ranking, Scope, Training
 from nextplace.models.forecasts import Forecaster, Waits
 from nextplace.models.popularity import most_visited
 from nextplace.models.ranker import chances
+from nextplace.models.ranker.batching import BATCH, by_neighbourhood
 from nextplace.models.ranker.evidence import CANDIDATES, Evidence, gather
 from nextplace.models.ranker.fitting import UNCALIBRATED, RankerSettings, fitted_weights
 from nextplace.models.ranker.reasons import reasons
 from nextplace.models.ranker.weights import PRETRAINED, aligned, has_names, load_scorer, with_names
 from nextplace.util.arrays import UNKNOWN, Arrays, Floats, Ints
-from nextplace.util.compiled import in_batches
 from nextplace.util.progress import notice
 
-BATCH = 128
 LEAST_EXTRA = 128
 MOST_OFFERED = 512
 """Of a set of places whose chance is asked for. Others count only for users whose candidates they are."""
@@ -32,7 +31,7 @@ class Ranker(Forecaster[RankerSettings]):
         self._weights = fitted_weights(training, self.settings)
 
     def rank(self, log: Log, queries: Queries, k: int, scope: Scope = EVERYWHERE) -> Ranking:
-        def rank_batch(batch: slice) -> Ranking:
+        def rank_batch(batch: Ints) -> Ranking:
             some = queries.take(batch)
             ranking = self._best(log, gather(log, some, scope.take(batch), _extra(k, scope)), k, some.horizon)
             short = np.flatnonzero(ranking.place[:, -1] == UNKNOWN)
@@ -42,7 +41,7 @@ class Ranker(Forecaster[RankerSettings]):
             return ranking
 
         size = max(1, BATCH * CANDIDATES // (CANDIDATES + _extra(k, scope)))
-        return Ranking.join(list(in_batches(rank_batch, queries.size, size, "Ranking")))
+        return Ranking(*by_neighbourhood(rank_batch, queries, "Ranking", size))
 
     def explain(self, log: Log, queries: Queries, ranking: Ranking, names: Sequence[str]) -> list[list[str]]:
         def explain_one(q: int) -> list[str]:
@@ -61,10 +60,10 @@ class Ranker(Forecaster[RankerSettings]):
         return [explain_one(q) for q in range(queries.size)]
 
     def waits(self, log: Log, queries: Queries) -> Waits:
-        def of_batch(batch: slice) -> Waits:
+        def of_batch(batch: Ints) -> Waits:
             return chances.waits(self._weights, gather(log, queries.take(batch)))
 
-        return Waits.join(list(in_batches(of_batch, queries.size, BATCH, "Forecasting")))
+        return Waits(*by_neighbourhood(of_batch, queries, "Forecasting"))
 
     def visit_chance(self, log: Log, queries: Queries, places: Ints) -> Floats:
         wanted = np.zeros(
@@ -72,17 +71,17 @@ class Ranker(Forecaster[RankerSettings]):
         )  # the last serves padding and a history's own places
         wanted[places] = True
 
-        def of_batch(batch: slice) -> Floats:
+        def of_batch(batch: Ints) -> list[Floats]:
             some = queries.take(batch)
             evidence = gather(log, some, Scope(among=offered[moment[batch]]), min(len(places), CANDIDATES))
             counted = wanted[np.minimum(evidence.place, len(wanted) - 1)]
-            return chances.any_visit(self._weights, evidence, counted, some.horizon)
+            return [chances.any_visit(self._weights, evidence, counted, some.horizon)]
 
         moments, moment = np.unique(queries.as_of, return_inverse=True)
         offered = np.array([_busiest(log, places, as_of) for as_of in moments]).reshape(
             len(moments), min(len(places), MOST_OFFERED)
         )
-        return np.concatenate(list(in_batches(of_batch, queries.size, BATCH, "Forecasting")))
+        return by_neighbourhood(of_batch, queries, "Forecasting")[0]
 
     def arrays(self) -> Arrays:
         return with_names(self._weights)

@@ -133,7 +133,7 @@ def _gather(
             crowd.tally_paths(index, visits, moment, table)
             region = crowd.tally_neighbours(index, visits, moment, pool, own, top, work.neighbours)
             query[Q.CATEGORISED] = visits.category[moment.stop - 1] != UNKNOWN
-        social.tally_people(index, moment, people, top, table)
+        social.tally_people(index, moment, people, top, work.trails, table)
         if region != UNKNOWN:
             crowd.tally_latest(index.by_region, region, index.user, index.place, moment, table)
         if region == UNKNOWN or used(table) < CANDIDATES:

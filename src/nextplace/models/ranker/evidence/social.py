@@ -8,7 +8,16 @@ from nextplace.log.stamps import ROW_BITS, ROW_MASK
 from nextplace.models.ranker.columns import C
 from nextplace.models.ranker.evidence.moment import Moment
 from nextplace.models.ranker.evidence.similarity import bell, fading
-from nextplace.models.ranker.evidence.workspace import COMPANION, FRIEND, SIMILAR, Pool, Steps
+from nextplace.models.ranker.evidence.workspace import (
+    COMPANION,
+    FRIEND,
+    PEOPLE_FOLLOWED,
+    SIMILAR,
+    VISITS_FOLLOWED,
+    Pool,
+    Steps,
+    Trails,
+)
 from nextplace.util.arrays import UNKNOWN
 from nextplace.util.compiled import subroutine
 from nextplace.util.sum_table import SumTable, slot_for, used
@@ -17,7 +26,6 @@ from nextplace.util.units import DAY, HOUR, MINUTE
 
 STEPS_COMPARED, VISITORS_EACH_SIDE = 64, 4
 STRANGERS_MET = STEPS_COMPARED * 2 * VISITORS_EACH_SIDE
-PEOPLE_FOLLOWED, VISITS_FOLLOWED = 20, 24
 SOCIAL_PLACES = PEOPLE_FOLLOWED * VISITS_FOLLOWED
 
 
@@ -49,7 +57,9 @@ def weigh_people(index: Index, moment: Moment, pool: Pool, steps: Steps, people:
 
 
 @subroutine
-def tally_people(index: Index, moment: Moment, people: SumTable, top: TopK, table: SumTable) -> None:
+def tally_people(
+    index: Index, moment: Moment, people: SumTable, top: TopK, trails: Trails, table: SumTable
+) -> None:
     """The latest check-ins of the people who matter most."""
     sums, visits = table.sums, index.by_user
     for person in range(used(people)):
@@ -60,18 +70,31 @@ def tally_people(index: Index, moment: Moment, people: SumTable, top: TopK, tabl
             weight = (stop > start) * (3 * weight + 0.1 + 0.3 * fading(idle, 1.0 * DAY))
         top.keys[person] = weight
 
-    for i in range(select(top, used(people), PEOPLE_FOLLOWED)):
-        person = top.chosen[i]
+    # Short loops wait for their memory all at once.
+    followed, count = select(top, used(people), PEOPLE_FOLLOWED), 0
+    for i in range(followed):
+        start, stop = visible(visits, people.code[top.chosen[i]], moment.as_of)
+        for at in range(max(start, stop - VISITS_FOLLOWED), stop):
+            trails.stamp[count] = visits.stamps[at]
+            count += 1
+        trails.stop[i] = count
+    for visit in range(count):
+        trails.slot[visit] = index.place[trails.stamp[visit] & ROW_MASK]
+    for visit in range(count):
+        trails.slot[visit] = slot_for(table, trails.slot[visit])
+
+    start = 0
+    for i in range(followed):
+        person, stop = top.chosen[i], trails.stop[i]
         friend, companion = people.sums[FRIEND, person], people.sums[COMPANION, person]
         similar = people.sums[SIMILAR, person]
-        start, stop = visible(visits, people.code[person], moment.as_of)
-        for at in range(max(start, stop - VISITS_FOLLOWED), stop):
-            time = visits.stamps[at] >> ROW_BITS
-            slot = slot_for(table, int(index.place[visits.stamps[at] & ROW_MASK]))
-            now = fading(moment.focus - time, 1.0 * HOUR) * (1.0 if at == stop - 1 else 0.4)
+        for visit in range(start, stop):
+            time, slot = trails.stamp[visit] >> ROW_BITS, trails.slot[visit]
+            now = fading(moment.focus - time, 1.0 * HOUR) * (1.0 if visit == stop - 1 else 0.4)
             sums[C.FRIENDS, slot] += friend
             sums[C.FRIENDS_NOW, slot] += friend * now
             sums[C.COMPANIONS, slot] += companion
             sums[C.COMPANIONS_NOW, slot] += 4 * companion * now
             sums[C.COMPANIONS_AHEAD, slot] += (companion + 0.1 * friend) * now * (time > moment.last_time)
             sums[C.SIMILAR, slot] += similar
+        start = stop

@@ -16,6 +16,7 @@ DETAILED_STEPS = 1000
 """Older check-ins are only counted."""
 ANCHORS, RECORD_VISITS = 48, 24
 NEIGHBOURS, SCAN_LIMIT = 96, 2048
+PEOPLE_FOLLOWED, VISITS_FOLLOWED = 20, 24
 
 PERSON_COLUMNS = FRIEND, COMPANION, SIMILAR = range(3)
 VISIT_ROWS = FIRST, SECOND_LATEST, LATEST = range(3)
@@ -82,6 +83,14 @@ class Neighbours:
     closeness_if_new: Annotated[Floats, np.float64, NEIGHBOURS]
 
 
+class Trails:
+    """The latest check-ins of the people followed, end to end."""
+
+    stop: Annotated[Ints, np.int64, PEOPLE_FOLLOWED]  # where each person's end
+    stamp: Annotated[Ints, np.int64, PEOPLE_FOLLOWED * VISITS_FOLLOWED]
+    slot: Annotated[Ints, np.int64, PEOPLE_FOLLOWED * VISITS_FOLLOWED]
+
+
 class Chosen:
     """Up to CANDIDATES places that are being described."""
 
@@ -123,6 +132,7 @@ class Workspace(NamedTuple):
     steps: Steps
     week: Week
     neighbours: Neighbours
+    trails: Trails
     chosen: Chosen
     records: Records
 
@@ -149,6 +159,7 @@ def workspace(places: int, users: int, categories: int, own: int, others: int, p
         scratch(Steps),
         scratch(Week),
         scratch(Neighbours),
+        scratch(Trails),
         scratch(Chosen),
         scratch(Records),
     )
