@@ -23,6 +23,7 @@ SUBCOMMANDS = {
     "shard-accuracy": ("shards.accuracy", "the ranker in shards, against the whole log"),
     "install": ("speed.install", "a plain install: its size, and the time to its first prediction"),
     "latency": ("speed.latency", "one prediction and one check-in, in the library and over HTTP"),
+    "features": ("speed.features", "each question and correction, through each interface"),
     "service-load": ("speed.service_load", "the service under many clients"),
     "kills": ("speed.kills", "whether a killed writer loses rows, or brings any back"),
     "read-snap": ("speed.read_snap", "reading a file of Gowalla's size"),
