@@ -75,7 +75,7 @@ def _matches(facts: Mapping[str, Any], test: Checkins) -> Bools:
     by_cell = (cells != UNKNOWN) & bool(facts["cells"])
     in_region = np.where(by_cell, np.isin(cells, facts["cells"]), np.isin(test.offset, facts["offsets"]))
     matched: Bools = in_region & (test.time >= facts["first_day"] * DAY) & (test.time < facts["until"])
-    return matched & ((test.duration <= 0) | facts["stays"])
+    return matched if facts["stays"] else matched & (test.duration <= 0)
 
 
 def _cells(log: Checkins) -> Ints:
