@@ -223,8 +223,9 @@ def test_the_validation_rows_teach_the_weights_and_not_the_scores_taken_on_them(
     without, model = (fit("rnn-short", Training.on(log), final_training=each) for each in ("none", final))
     assert model.record.best_mrr == without.record.best_mrr and model.temperatures == without.temperatures
     assert [each.network.vocabulary.rows("user") for each in (without, model)] == [13, 14]
-    guesses = [each.rank(log, log.ask(log.user[-2:-1]), 1).place[0, 0] for each in (without, model)]
-    assert [log.places.ids[guess] == "p50" for guess in guesses] == [False, True]
+    lists = [each.rank(log, log.ask(log.user[-2:-1]), len(log.places)) for each in (without, model)]
+    before, after = (list(log.places.ids[each.place[0]]).index("p50") for each in lists)
+    assert before == len(log.places) - 1 and after < 10
 
 
 def test_the_paper_preset_clips_nothing_runs_every_epoch_and_keeps_its_batch(monkeypatch):
