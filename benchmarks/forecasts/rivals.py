@@ -12,7 +12,6 @@ from nextplace.evaluation.protocols.anytime import AnytimeRules
 from nextplace.evaluation.split import Split
 from nextplace.evaluation.tasks.footfall import POISSON
 from nextplace.evaluation.tasks.task import Task
-from nextplace.log import Log
 from nextplace.models.contract import Ranking
 from nextplace.models.footfall import Counts
 from nextplace.models.forecasts import EDGES, WEEK_HOURS, Waits
@@ -31,20 +30,19 @@ def install(work: Path) -> Path:
     return python
 
 
-def clock(log: Log, times: np.ndarray) -> np.ndarray:
-    """Times on a clock that stops during outages."""
-    return times - log.outages.seconds_before(times)
-
-
 def questions(task: Task, split: Split, rules: AnytimeRules) -> dict[str, np.ndarray]:
     """The log, the task's cases without their outcomes, and the same task before the test part."""
     log, known = task.log, split.training().log
     times = np.linspace(known.time[len(known) // 10], known.end - task.horizon, TRAINING_MOMENTS[task.name])
     training = type(task)(known, np.unique(times.astype(np.int64)), rules)
     given = {"user": log.user, "place": log.place, "time": log.time, "offset": log.offset}
-    given |= {"clock": clock(log, log.time), "horizon": np.array(task.horizon), "edges": EDGES}
+    given |= {"clock": log.outages.recorded(log.time), "horizon": np.array(task.horizon), "edges": EDGES}
     for part, cases in (("train", training), ("test", task)):
-        columns = {"moment": cases.moment, "clock": clock(log, cases.moment), "subject": cases.subject}
+        columns = {
+            "moment": cases.moment,
+            "clock": log.outages.recorded(cases.moment),
+            "subject": cases.subject,
+        }
         if task.name == "footfall":
             columns |= {"start": cases.start, "offset": cases.offset}
         given |= {f"{part}_{name}": column.astype(np.int64) for name, column in columns.items()}

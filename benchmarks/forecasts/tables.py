@@ -78,7 +78,7 @@ def audience(task: HorizonTask, models: dict, known_rows: np.ndarray) -> dict:
         chances = {name: model.visit_chance(log, queries, places) for name, model in models.items()}
         for moment in np.unique(task.moment):
             cases, rows = np.flatnonzero(task.moment == moment), (category == largest) & (log.time < moment)
-            age = rivals.clock(log, moment) - rivals.clock(log, log.time[rows])
+            age = log.outages.recorded(moment) - log.outages.recorded(log.time[rows])
             counts = np.bincount(log.user[rows], np.exp(-age / COUNT_SCALE), len(log.users))
             scores = {name: chance[cases] for name, chance in chances.items()}
             for name, score in (scores | {"counts, 30 days": counts[task.subject[cases]]}).items():

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextplace.data.places import NEVER
-from nextplace.log.stamps import ROW_BITS, ROW_MASK, stamps
+from nextplace.log.stamps import ROW_BITS, ROW_MASK, latest_times, stamps
 from nextplace.util.arrays import Bools, Ints
 from nextplace.util.units import DAY, WEEK
 
@@ -36,6 +36,11 @@ class Outages(NamedTuple):
         lost = np.append(0, np.cumsum(self.stop - self.start))[ended]
         seconds: Ints = lost + (times - np.append(self.start, NEVER)[ended]).clip(0)
         return seconds
+
+    def recorded(self, times: Ints) -> Ints:
+        """These times on a clock that stops during outages."""
+        clock: Ints = times - self.seconds_before(times)
+        return clock
 
 
 def find_outages(timeline: Ints, user: Ints) -> Outages:
@@ -86,9 +91,7 @@ def _has_crowd(rows: Ints, user: Ints) -> bool:
 
 def in_outage(timeline: Ints, user: Ints, as_of: Ints, now: Ints) -> Bools:
     """Which questions are asked in an outage that, for all that they can see, still goes on."""
-    seen, found = np.searchsorted(timeline, as_of), np.zeros(len(now), bool)
-    latest = now.copy()
-    latest[seen > 0] = timeline[seen[seen > 0] - 1] >> ROW_BITS
+    latest, found = latest_times(timeline, as_of, now), np.zeros(len(now), bool)
     if (quiet := now - latest >= SHORTEST).any():
         spells, spell = np.unique([latest[quiet], now[quiet]], axis=1, return_inverse=True)
         found[quiet] = are_outages(timeline, user, *spells)[spell.ravel()]

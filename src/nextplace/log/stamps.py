@@ -22,3 +22,10 @@ def stamps(time: Any, row: Any = 0) -> Ints:
     """With no row, the point just before everything that happened at `time`."""
     packed: Ints = np.asarray(time, np.int64) << ROW_BITS | row
     return packed
+
+
+def latest_times(timeline: Ints, as_of: Ints, otherwise: Ints) -> Ints:
+    """The time of the last stamp before each point or, where there is none, `otherwise`."""
+    seen, latest = np.searchsorted(timeline, as_of), otherwise.astype(np.int64)
+    latest[seen > 0] = timeline[seen[seen > 0] - 1] >> ROW_BITS
+    return latest

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from nextplace.log import Log, Queries
 from nextplace.log.outages import in_outage
-from nextplace.log.stamps import ROW_BITS
+from nextplace.log.stamps import ROW_BITS, latest_times
 from nextplace.models.contract import EVERYWHERE, Ranking, Scope, Settings
 from nextplace.models.counting import Favourites, crowd_share, steps
 from nextplace.models.forecasts import EDGES, WEEK_HOURS, Forecaster, Waits
@@ -102,15 +102,16 @@ def _crowd_shares(log: Log, places: Ints, as_of: int) -> Floats:
 
 def _without_outages(log: Log, queries: Queries) -> Queries:
     """The queries, with the visits on either side of each outage moved together."""
-    time = queries.history.time
-    return queries._replace(history=queries.history._replace(time=time - log.outages.seconds_before(time)))
+    time = log.outages.recorded(queries.history.time)
+    return queries._replace(history=queries.history._replace(time=time))
 
 
 def _ages(log: Log, queries: Queries) -> Ages:
     """Outages that are over count as the log lists them. One that goes on is judged by its length so far."""
     (query, step), timeline = steps(queries), log.timeline[0]
-    rows, first, latest = np.searchsorted(timeline, queries.as_of), queries.now.copy(), queries.now.copy()
-    first[rows > 0], latest[rows > 0] = timeline[:1] >> ROW_BITS, timeline[rows[rows > 0] - 1] >> ROW_BITS
+    latest = latest_times(timeline, queries.as_of, queries.now)
+    first = queries.now.copy()
+    first[np.searchsorted(timeline, queries.as_of) > 0] = timeline[:1] >> ROW_BITS
     time, heard = queries.history.time[step], latest.copy()
     np.minimum.at(first, query, time)
     np.maximum.at(heard, query, time)

@@ -164,9 +164,7 @@ class Footfall:
         return pool[spans(start[places], earlier)], earlier
 
     def _age(self, time: Ints) -> Ints:
-        lost = self.log.outages.seconds_before
-        age: Ints = self._latest - lost(np.array(self._latest)) - (time - lost(time))
-        return age
+        return self.log.outages.recorded(np.array(self._latest)) - self.log.outages.recorded(time)
 
     def _past(self, visits: Ints, series: Ints) -> _Past:
         time, offset = visits >> ROW_BITS, self.log.offset[visits & ROW_MASK].astype(np.int64)

@@ -25,4 +25,5 @@ def by_neighbourhood(
     key[seen] = z_order(*cell_of(*np.nan_to_num([queries.history.lat[last], queries.history.lon[last]])))
     order = np.argsort(key, kind="stable")
     parts = in_batches(lambda batch: work(order[batch]), queries.size, size, description)
-    return [np.concatenate(column)[np.argsort(order)] for column in zip(*parts, strict=True)]
+    back = np.argsort(order)
+    return [np.concatenate(column)[back] for column in zip(*parts, strict=True)]

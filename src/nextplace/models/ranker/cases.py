@@ -22,9 +22,7 @@ BRIDGED = WEEK
 class Survival(NamedTuple):
     """By interval of EDGES, on the last axis."""
 
-    at_risk: (
-        Floats  # 1 if the record covers it and the event did not come earlier; the last may count in part
-    )
+    at_risk: Floats  # 1 if it is on record and the event did not come earlier; the last may count in part
     event: Bools
 
 
@@ -61,8 +59,7 @@ def make_cases(log: Log, sample: Sample, forecasts: bool = True) -> Cases:
 
 def _recorded(log: Log, start: Ints, stop: Ints) -> Ints:
     """The seconds in between, less outages."""
-    seconds: Ints = stop - start - (log.outages.seconds_before(stop) - log.outages.seconds_before(start))
-    return seconds
+    return log.outages.recorded(stop) - log.outages.recorded(start)
 
 
 def _answer(log: Log, rows: Ints, candidates: Ints) -> Ints:

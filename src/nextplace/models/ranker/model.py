@@ -66,9 +66,8 @@ class Ranker(Forecaster[RankerSettings]):
         return Waits(*by_neighbourhood(of_batch, queries, "Forecasting"))
 
     def visit_chance(self, log: Log, queries: Queries, places: Ints) -> Floats:
-        wanted = np.zeros(
-            len(log.catalogue.ids) + 1, bool
-        )  # the last serves padding and a history's own places
+        # The last entry serves padding and a history's own places.
+        wanted = np.zeros(len(log.catalogue.ids) + 1, bool)
         wanted[places] = True
 
         def of_batch(batch: Ints) -> list[Floats]:
@@ -94,10 +93,8 @@ class Ranker(Forecaster[RankerSettings]):
             )
             self._weights = load_scorer(PRETRAINED) | UNCALIBRATED
             return
-        weights, calibration = (
-            aligned(arrays),
-            {name: arrays.get(name, x) for name, x in UNCALIBRATED.items()},
-        )
+        weights = aligned(arrays)
+        calibration = {name: arrays.get(name, x) for name, x in UNCALIBRATED.items()}
         if not weights or any(calibration[name].shape != x.shape for name, x in UNCALIBRATED.items()):
             raise NextplaceError("The saved weights are not those of this ranker. Fit the model again.")
         self._weights = weights | calibration

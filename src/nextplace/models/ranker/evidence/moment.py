@@ -6,7 +6,7 @@ import numpy as np
 
 from nextplace.log import NO_TIME, Log, Queries
 from nextplace.log.outages import in_outage
-from nextplace.log.stamps import END, ROW_BITS, stamps
+from nextplace.log.stamps import END, ROW_BITS, latest_times, stamps
 from nextplace.models.ranker.evidence.similarity import fading, span_match
 from nextplace.models.ranker.evidence.workspace import DETAILED_STEPS
 from nextplace.util.arrays import UNKNOWN
@@ -40,17 +40,12 @@ _RECORD = np.dtype(list(Moment.__annotations__.items()), align=True)
 
 
 def moments(log: Log, queries: Queries) -> np.ndarray:
-    timeline, history, now, found = (
-        log.timeline[0],
-        queries.history,
-        queries.now,
-        np.zeros(queries.size, _RECORD),
-    )
+    timeline, history, now = log.timeline[0], queries.history, queries.now
+    found = np.zeros(queries.size, _RECORD)
     # Rows dated after the question cannot be aged, and one user's wrong dates must not sway the others.
     as_of = np.minimum(queries.as_of, stamps(now + 1))
-    seen, clock = np.searchsorted(timeline, as_of), np.zeros(queries.size, np.int64)
+    seen, clock = np.searchsorted(timeline, as_of), latest_times(timeline, as_of, np.zeros_like(now))
     as_of[seen == len(timeline)] = END  # which spares every search of a list
-    clock[seen > 0] = timeline[seen[seen > 0] - 1] >> ROW_BITS
     found["log_age"][seen > 0] = clock[seen > 0] - (timeline[:1] >> ROW_BITS)
     known, last_time, stay = queries.stop > queries.start, clock.copy(), np.full(queries.size, UNKNOWN)
     last = queries.stop[known] - 1
