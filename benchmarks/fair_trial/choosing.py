@@ -54,47 +54,60 @@ def search(plan: TrialPlan, job: tuple[Entrant, str]) -> list[dict[str, Any]]:
         minutes=math.inf,
         trials=plan.trials,
         study=folder / f"{entrant.label}-{data_set}.json",
-        device="cpu",
+        device=plan.device,
     )
     best = sorted((trial for trial in study.trials if trial.score), key=lambda trial: -trial.score)
     return [study.trials[0].settings, *(_rounded(t.settings) for t in best[:FINALISTS] if t.number)]
 
 
-def check(plan: TrialPlan, job: tuple[Entrant, list[dict[str, Any]]]) -> list[list[float]]:
-    """By finalist, the validation MRR on each log."""
-    entrant, finalists = job
+class Check(NamedTuple):
+    entrant: Entrant
+    data_set: str
+    protocol: str
+    finalists: list[dict[str, Any]]
+
+    def __repr__(self) -> str:
+        return f"{self.entrant} on {self.data_set}, {self.protocol}"
+
+
+def checks_of(entrant: Entrant, searches: list[list[dict[str, Any]]]) -> list[Check]:
+    found = [settings for search in searches for settings in search]
+    finalists = [settings for at, settings in enumerate(found) if settings not in found[:at]]
     logs = [*((name, entrant.protocol) for name in CHECKED), *((name, "chronological") for name in SEARCHED)]
-    scores = [[] for _ in finalists]
-    for name, protocol in logs:
-        time_known = protocol != "mactp" and "target time" in MODELS[entrant.model].uses
-        split = make_split(load(plan.data, name), protocol, {}, validation=True, time_known=time_known)
-        for found, settings in zip(scores, finalists, strict=True):
-            model = create(entrant.model, plan.settings_of(entrant.model) | entrant.fixed | settings)
-            kept = (
-                f"checks/{entrant.label}-{digest(split.fingerprint, model.settings.model_dump_json())[:16]}"
-            )
-            if not (plan.work / kept).exists():
-                ranks = backtest(model, split, split.training(CHECK_SEED, "cpu")).rank
-                plan.write(kept, json.dumps(means(ranks)))
-            found.append(json.loads((plan.work / kept).read_text())["mrr"])
+    return [Check(entrant, name, protocol, finalists) for name, protocol in logs]
+
+
+def check(plan: TrialPlan, job: Check) -> list[float]:
+    """The validation MRR of each finalist."""
+    entrant, scores = job.entrant, []
+    time_known = job.protocol != "mactp" and "target time" in MODELS[entrant.model].uses
+    split = make_split(
+        load(plan.data, job.data_set), job.protocol, {}, validation=True, time_known=time_known
+    )
+    for settings in job.finalists:
+        model = create(entrant.model, plan.settings_of(entrant.model) | entrant.fixed | settings)
+        kept = f"checks/{entrant.label}-{digest(split.fingerprint, model.settings.model_dump_json())[:16]}"
+        if not (plan.work / kept).exists():
+            ranks = backtest(model, split, split.training(CHECK_SEED, plan.device)).rank
+            plan.write(kept, json.dumps(means(ranks)))
+        scores.append(json.loads((plan.work / kept).read_text())["mrr"])
     return scores
 
 
 def choose(plan: TrialPlan) -> None:
     entrants = [entrant for entrant in ENTRANTS if plan.wants(entrant.model)]
-    jobs = [(entrant, name) for entrant in entrants for name in SEARCHED]
-    finalists: dict[str, list[dict[str, Any]]] = {entrant.label: [] for entrant in entrants}
-    for (entrant, _), found in zip(jobs, plan.each(search, jobs), strict=True):
-        finalists[entrant.label] += [each for each in found if each not in finalists[entrant.label]]
-    checked = plan.each(check, [_Finalists(entrant, finalists[entrant.label]) for entrant in entrants])
+    searches = iter(plan.each(search, [(entrant, name) for entrant in entrants for name in SEARCHED]))
+    checks = [checks_of(entrant, [next(searches) for _ in SEARCHED]) for entrant in entrants]
+    checked = iter(plan.each(check, [job for jobs in checks for job in jobs]))
     chosen = {}
-    for entrant, scores in zip(entrants, checked, strict=True):
+    for entrant, jobs in zip(entrants, checks, strict=True):
+        finalists, scores = jobs[0].finalists, list(zip(*(next(checked) for _ in jobs), strict=True))
         overall = [geometric_mean(max(score, 1e-6) for score in each) for each in scores]
         best = overall.index(max(overall))
         chosen[entrant.label] = {
-            "settings": finalists[entrant.label][best],
+            "settings": finalists[best],
             "gain": overall[best] / overall[0],
-            "finalists": list(zip(finalists[entrant.label], scores, strict=True)),
+            "finalists": list(zip(finalists, scores, strict=True)),
         }
     plan.write("chosen.json", json.dumps(chosen, indent=1) + "\n")
 
@@ -111,14 +124,6 @@ def to_adopt(plan: TrialPlan) -> list[str]:
             settings = " ".join(f"{key}={value}" for key, value in found["settings"].items())
             lines.append(f"{entrant.label} ({found['gain']:.3f} times the validation MRR): {settings}")
     return lines
-
-
-class _Finalists(NamedTuple):
-    entrant: Entrant
-    settings: list[dict[str, Any]]
-
-    def __repr__(self) -> str:
-        return f"{self.entrant}, {len(self.settings)} finalists"
 
 
 def _rounded(settings: dict[str, Any]) -> dict[str, Any]:

@@ -35,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--jobs", type=int, default=2, help="how many run at once, on one thread each")
     parser.add_argument("--trials", type=int, default=20, help="in each search")
     parser.add_argument("--seeds", type=int, default=3, help="of the papers' models and their variants")
+    parser.add_argument("--device", default="cpu", help="where all stages but results train")
     parser.add_argument("--models", nargs="+", default=(), help="run only these")
     parser.add_argument(
         "--set", action="append", metavar="KEY=VALUE", help="for a short try, but not in results"
@@ -44,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     sizes, stages = (options.jobs, options.trials, options.seeds), options.stages
-    plan = TrialPlan(options.data, options.work, *sizes, options.models, pairs(options.set))
+    plan = TrialPlan(options.data, options.work, *sizes, options.models, pairs(options.set), options.device)
     if "tune" in stages:
         choosing.choose(plan)
         print("\n".join(["Settings to adopt:", *(choosing.to_adopt(plan) or ["none"])]), flush=True)

@@ -24,6 +24,7 @@ class TrialPlan:
     seeds: int
     models: Sequence[str]  # if any, the only ones to run
     settings: dict[str, str]  # for every model that has them
+    device: str = "cpu"
 
     def wants(self, model: str) -> bool:
         return not self.models or model in self.models

@@ -69,7 +69,7 @@ def reproduce(plan: TrialPlan, document: Document) -> Reproduction:
         models=models,
         settings={**given, **document.settings},
         seeds=plan.seeds,
-        device="cpu",
+        device=plan.device,
     )
     if result.failures:
         raise nextplace.NextplaceError(" ".join(result.failures))
