@@ -65,7 +65,7 @@ class EagruSettings(SampledSettings):
     epochs: Count = 6
     batch: Count = 512
     learning_rate: Rate = 0.015
-    weight_decay: Decay = 0.4
+    weight_decay: Decay = 0.7
 
 
 class ContextGate(nn.Module):

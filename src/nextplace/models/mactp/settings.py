@@ -34,7 +34,7 @@ class MactpSettings(NeuralSettings):
     }
     WITHOUT_POINTER: ClassVar[Mapping[str, Any]] = {
         "learning_rate": 0.02,
-        "weight_decay": 0.05,
+        "weight_decay": 0.2,
         "epochs": 8,
         "popularity_prior": True,
     }
@@ -97,7 +97,7 @@ class MactpSettings(NeuralSettings):
     stride: Width = 64
     epochs: Count = 5
     batch: Count = 512
-    weight_decay: Decay = 0.7
+    weight_decay: Decay = 2.0
     popularity_prior: bool = False
     """Add the logarithm of a place's training visits to its score."""
 

@@ -31,7 +31,7 @@ AS_PUBLISHED: dict[str, Any] = {
 class NeuralSettings(Settings):
     SEARCH: ClassVar[dict[str, Any]] = {
         "learning_rate": (0.001, 0.04),
-        "weight_decay": (0.01, 2.0),
+        "weight_decay": (0.03, 8.0),
         "batch": [128, 256, 512],
         "epochs": (4, 12),
         "final_rate": (0.05, 0.6),
@@ -62,10 +62,10 @@ class NeuralSettings(Settings):
     """Adam's rate, or its peak under `one-cycle`."""
     schedule: Literal["one-cycle", "constant", "plateau"] = "one-cycle"
     """`plateau` divides the rate by ten after two epochs without a gain."""
-    weight_decay: Decay = 0.05
+    weight_decay: Decay = 0.2
     """The pull of the weights towards zero."""
     decoupled_decay: bool = True
-    """Apply `weight_decay` as AdamW does, not as an L2 term of the loss."""
+    """Decay as AdamW does, by the same amount in an epoch on any large log. Off, it is an L2 term."""
     clip: float = Field(5, ge=0)
     """The largest norm of a gradient. With 0, there is no limit."""
     softmax_places: Count = 1024

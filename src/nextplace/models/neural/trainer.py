@@ -23,6 +23,8 @@ from nextplace.util.progress import progress
 WARM_UP = 0.1
 PLATEAU_EPOCHS = 2
 SMALLEST_BATCH = 64
+DECAY_STEPS = 40
+"""A longer pass over the log decays the weights no more in all. Otherwise a large log's are worn away."""
 
 
 @dataclass
@@ -64,7 +66,10 @@ class Trainer:
             {"params": list(exempt), "weight_decay": 0.0},
         ]
         adam = torch.optim.AdamW if settings.decoupled_decay else torch.optim.Adam
-        self._optimiser = adam(groups, betas=network.betas, weight_decay=settings.weight_decay, fused=True)
+        self._size = min(max(SMALLEST_BATCH, len(self._batcher) // settings.fewest_steps), settings.batch)
+        share = min(1, DECAY_STEPS * self._size / len(log)) if settings.decoupled_decay else 1
+        decay = settings.weight_decay * share
+        self._optimiser = adam(groups, betas=network.betas, weight_decay=decay, fused=True)
         self._best: dict[str, Tensor] = {}
         self.record = TrainingRecord()
 
@@ -126,9 +131,8 @@ class Trainer:
         network, record, began = self.network.train(), self.record, monotonic()
         random = np.random.default_rng([self.trainset.seed % 2**63, record.epochs])
         reseed(int(random.integers(2**63)), self._device)
-        size = max(SMALLEST_BATCH, len(self._batcher) // self._settings.fewest_steps)
         done = self._done()
-        for batch in self._batcher.shuffled(min(size, self._settings.batch), random):
+        for batch in self._batcher.shuffled(self._size, random):
             for group in self._optimiser.param_groups:
                 group["lr"] = self._rate(done)
             self._optimiser.zero_grad()
