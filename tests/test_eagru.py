@@ -136,3 +136,21 @@ def test_the_distance_gate_helps_where_distance_drives_visits():
         ]
 
     assert accuracy(True) > accuracy(False) + 0.15
+
+
+def test_near_places_start_with_like_vectors_unless_as_published():
+    rows = wandering(places=40)
+    north = rows.place.astype("category").cat.codes % 2
+    rows["lat"], rows["lon"] = 48 + north + np.linspace(0, 1e-4, len(rows)), 16.0
+    log = Log(nextplace.read(rows))
+
+    def likeness_within_less_across(**settings):
+        model = create("eagru", {"epochs": 1, "learning_rate": 1e-9, "width": 64} | settings)
+        model.fit(Training.on(log))
+        vectors = torch.nn.functional.normalize(model.network.places.weight.data[1:])
+        town = torch.from_numpy(model.network.vocabulary.lat[1:] > 48.5)
+        likeness, together = vectors @ vectors.T, town == town[:, None]
+        return likeness[together].mean() - likeness[~together].mean()
+
+    assert likeness_within_less_across() > 0.6
+    assert likeness_within_less_across(preset="paper") < 0.15

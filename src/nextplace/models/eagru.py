@@ -1,9 +1,11 @@
 """GTCI-EAGRU (Ghanaati, Ekbatanifard and Khoshhal Roudposhti). Numbers are those of the paper's equations."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from nextplace.models.neural import (
@@ -16,6 +18,7 @@ from nextplace.models.neural import (
     Rate,
     Share,
     State,
+    Trainset,
     Vocabulary,
     Width,
     unroll,
@@ -25,6 +28,8 @@ from nextplace.models.neural.sampled import SAMPLED_AS_PUBLISHED, SampledNetwork
 
 USER_SCALE = 4
 """The state lies within -1 and 1, so confident scores need long user vectors. Scaling gets there sooner."""
+WAVE_SCALES_KM = (1, 30)
+"""The range of distances over which the components of a place's starting vector change."""
 
 
 class EagruSettings(SampledSettings):
@@ -39,9 +44,15 @@ class EagruSettings(SampledSettings):
         "dropout": 0.2,
         "epochs": 50,
         "shared_user": False,
+        "position_start": 0,
         "batch": 256,
     }
-    SEARCH: ClassVar[dict[str, Any]] = {"width": [32, 48, 64, 96], "dropout": (0.0, 0.4), "history": [4, 8]}
+    SEARCH: ClassVar[dict[str, Any]] = {
+        "width": [32, 48, 64],
+        "dropout": (0.0, 0.4),
+        "history": [4, 8],
+        "position_start": (0.2, 1.5),
+    }
 
     width: Width = 48
     """The width of every vector and of the hidden state."""
@@ -59,6 +70,8 @@ class EagruSettings(SampledSettings):
     """Dropout on the history's places and on the user's vector."""
     shared_user: bool = True
     """Learn each user's vector as a difference from one that all share."""
+    position_start: float = Field(0.8, ge=0, le=10)
+    """How strongly near places start with like vectors. With 0, the start is random, as in the paper."""
 
     history: Width = 4
     stride: Width = 4
@@ -128,6 +141,16 @@ class EagruNetwork(SampledNetwork[EagruSettings]):
         self.everyone = nn.Parameter(torch.randn(settings.width * settings.shared_user))
         self.cell, self.dropout = EagruCell(settings), nn.Dropout(settings.dropout)
         self.prior = PopularityPrior(vocabulary, settings)
+
+    def initialise(self, trainset: Trainset) -> None:
+        """Add random Fourier features of the positions, since few visits cannot teach which places are near."""
+        width, device = self.settings.width, self.place_point.device
+        shortest, longest = map(math.log10, WAVE_SCALES_KM)
+        directions = torch.randn(3, width, device=device) / torch.logspace(shortest, longest, width).to(
+            device
+        )
+        angles = self.place_point @ directions + math.tau * torch.rand(width, device=device)
+        self.places.weight.data += self.settings.position_start * angles.sin().nan_to_num()
 
     def encode(self, batch: Batch) -> State:
         places = self.dropout(self.places(batch.place))

@@ -42,9 +42,8 @@ _CONTEXTS = {"timestamp": "timestamp_gate", "distance": "distance_gate", "interv
 _SOCIAL_VARIANTS: dict[str, dict[str, Any]] = {
     "mactp": {},
     "without social": {"social": False},
-    "plain social training": {"decay_exempt": "none", "friend_sharpness": 1},
-    "social table spared decay": {"decay_exempt": "social", "friend_sharpness": 1},
-    "also sharper attention": {"decay_exempt": "social", "friend_sharpness": 10},
+    "social table decayed": {"decay_exempt": "none"},
+    "sharper attention": {"friend_sharpness": 10},
 }
 
 PLANS = {
@@ -84,6 +83,7 @@ PLANS = {
             PlannedRow(ABLATION, "without any context", "eagru", dict.fromkeys(_CONTEXTS.values(), False)),
             PlannedRow(ABLATION, "ungated context", "eagru", {"gated": False}),
             PlannedRow(ABLATION, "one merged gate", "eagru", {"merged_context": True}),
+            PlannedRow(ABLATION, "random start", "eagru", {"position_start": 0}),
         ),
         published.EAGRU_SAMPLE,
     ),

@@ -42,11 +42,9 @@ class MactpSettings(NeuralSettings):
     SEARCH: ClassVar[dict[str, Any]] = {
         "place_width": [64, 96, 160],
         "dropout": (0.0, 0.6),
-        "history": [64, 128, 256],
-        "pointer_alone": (0.0, 0.9),
+        "history": [64, 128],
+        "pointer_alone": (0.0, 0.7),
         "popularity_prior": [False, True],
-        "decay_exempt": ["none", "social", "all"],
-        "friend_sharpness": (1.0, 30.0),
     }
 
     place_width: Width = 96

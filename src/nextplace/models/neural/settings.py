@@ -30,9 +30,9 @@ AS_PUBLISHED: dict[str, Any] = {
 
 class NeuralSettings(Settings):
     SEARCH: ClassVar[dict[str, Any]] = {
-        "learning_rate": (0.001, 0.04),
-        "weight_decay": (0.03, 8.0),
-        "batch": [128, 256, 512],
+        "learning_rate": (0.003, 0.03),
+        "weight_decay": (0.03, 4.0),
+        "batch": [256, 512],
         "epochs": (4, 12),
         "final_rate": (0.05, 0.6),
     }
