@@ -143,7 +143,7 @@ class EagruNetwork(SampledNetwork[EagruSettings]):
         self.prior = PopularityPrior(vocabulary, settings)
 
     def initialise(self, trainset: Trainset) -> None:
-        """Add random Fourier features of the positions, since few visits cannot teach which places are near."""
+        """Add random Fourier features of the positions: a few visits cannot teach which places are near."""
         width, device = self.settings.width, self.place_point.device
         shortest, longest = map(math.log10, WAVE_SCALES_KM)
         directions = torch.randn(3, width, device=device) / torch.logspace(shortest, longest, width).to(
