@@ -321,6 +321,20 @@ def test_forgetting_removes_rows_and_links():
     assert after.friends.lists[2:4, :2].tolist() == [[1, 0], [4, 0]]  # u1 and u3 have lost u2
 
 
+def test_an_epoch_decays_the_weights_alike_however_many_steps_it_has():
+    """No check-in is on a Sunday, so decay alone moves the vectors of its hours."""
+    rows = wandering(rows=1400)
+    training = Training.on(Log(nextplace.read(rows[rows.time.dt.day_of_week != 6])))
+    schedule = {"epochs": 1, "schedule": "constant", "learning_rate": 0.01, "final_training": "none"}
+
+    def sundays(**settings):
+        network = fit("eagru", training, history=1, **schedule, **settings).network
+        return float(network.cell.times.data[6 * 24 + 4 : -4].norm())
+
+    kept = [sundays(weight_decay=2, batch=batch) / sundays(weight_decay=0, batch=64) for batch in (8, 24)]
+    assert kept[0] == pytest.approx(kept[1], abs=0.02) and 0.4 < kept[0] < 0.6
+
+
 def test_jobs_that_cannot_run_are_refused_with_the_cure(monkeypatch):
     with pytest.raises(NextplaceError, match="no device 'cuda:99' here"):
         fit(training=Training.on(LOG, device="cuda:99"))
