@@ -54,7 +54,7 @@ class EagruSettings(SampledSettings):
         "position_start": (0.2, 1.5),
     }
 
-    width: Width = 48
+    width: Width = 64
     """The width of every vector and of the hidden state."""
     timestamp_gate: bool = True
     """Let in the hour of the week, through Gts."""
@@ -66,19 +66,20 @@ class EagruSettings(SampledSettings):
     """Off, the contexts that are let in enter whole, with no gate."""
     merged_context: bool = False
     """One gate over the sum of the contexts, in place of a gate for each."""
-    dropout: Share = 0.1
+    dropout: Share = 0.16
     """Dropout on the history's places and on the user's vector."""
     shared_user: bool = True
     """Learn each user's vector as a difference from one that all share."""
-    position_start: float = Field(0.8, ge=0, le=10)
+    position_start: float = Field(1.0, ge=0, le=10)
     """How strongly near places start with like vectors. With 0, the start is random, as in the paper."""
 
     history: Width = 4
     stride: Width = 4
-    epochs: Count = 6
-    batch: Count = 512
-    learning_rate: Rate = 0.015
-    weight_decay: Decay = 0.7
+    negatives: Width = 36
+    epochs: Count = 11
+    learning_rate: Rate = 0.0058
+    weight_decay: Decay = 0.75
+    final_rate: Rate = 0.067
 
 
 class ContextGate(nn.Module):

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
-from nextplace.models.neural import AS_PUBLISHED, Count, Decay, NeuralSettings, Share, Width
+from nextplace.models.neural import AS_PUBLISHED, Count, Decay, NeuralSettings, Rate, Share, Width
 
 
 class MactpSettings(NeuralSettings):
@@ -37,6 +37,10 @@ class MactpSettings(NeuralSettings):
         "weight_decay": 0.2,
         "epochs": 8,
         "popularity_prior": True,
+        "final_rate": 0.2,
+        "place_width": 96,
+        "dropout": 0.4,
+        "history": 64,
     }
     """The defaults under `pointer=false`, where the weights alone must remember who goes where."""
     SEARCH: ClassVar[dict[str, Any]] = {
@@ -47,7 +51,7 @@ class MactpSettings(NeuralSettings):
         "popularity_prior": [False, True],
     }
 
-    place_width: Width = 96
+    place_width: Width = 160
     """The width of a place's vector."""
     category_width: Width = 16
     """The width of a category's vector."""
@@ -67,11 +71,11 @@ class MactpSettings(NeuralSettings):
     """The width of each head."""
     feed_forward_width: Width = 64
     """The inner width of the feed-forward layer after self-attention."""
-    dropout: Share = 0.4
+    dropout: Share = 0.25
     """Dropout before each fully connected layer: the two of the feed-forward block, and the output layer."""
     pointer: bool = True
     """Raise each place's score by the attention that its earlier visits got. This is not in the paper."""
-    pointer_alone: Share = 0.5
+    pointer_alone: Share = 0.53
     """The share of training targets that the pointer must answer without the features of equation 21."""
 
     social: bool = True
@@ -91,11 +95,13 @@ class MactpSettings(NeuralSettings):
     walk_q: float = Field(0.5, ge=0.05, le=20)
     """Node2Vec's in-out parameter."""
 
-    history: Width = 64
+    history: Width = 128
     stride: Width = 64
-    epochs: Count = 5
+    epochs: Count = 7
     batch: Count = 512
-    weight_decay: Decay = 2.0
+    learning_rate: Rate = 0.0072
+    weight_decay: Decay = 2.7
+    final_rate: Rate = 0.17
     popularity_prior: bool = False
     """Add the logarithm of a place's training visits to its score."""
 

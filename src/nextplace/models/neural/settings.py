@@ -81,5 +81,5 @@ class NeuralSettings(Settings):
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
         """A model that gives a shared setting another default keeps the setting's description."""
-        for name, shared in NeuralSettings.model_fields.items():
+        for name, shared in cls.__mro__[1].model_fields.items():  # type: ignore[attr-defined]
             cls.model_fields[name].description = cls.model_fields[name].description or shared.description
