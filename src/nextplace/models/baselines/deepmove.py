@@ -15,10 +15,13 @@ from nextplace.models.baselines.recurrent import (
 from nextplace.models.baselines.rnn import DEEPMOVE_TRAINING
 from nextplace.models.neural import (
     Batch,
+    Decay,
     EmbeddingTable,
     Network,
     NeuralModel,
     OutputLayer,
+    Rate,
+    Share,
     State,
     Vocabulary,
     Width,
@@ -44,6 +47,12 @@ class DeepMoveSettings(RecurrentSettings):
     """The width of a user's vector, which only the `averaged` variant has."""
     history: Width = 64
     stride: Width = 64
+    learning_rate: Rate = 0.019
+    weight_decay: Decay = 0.034
+    final_rate: Rate = 0.12
+    width: Width = 32
+    place_width: Width = 128
+    dropout: Share = 0.41
 
 
 class DeepMoveNetwork(Network[DeepMoveSettings]):

@@ -10,10 +10,13 @@ from nextplace.models.baselines.recurrent import RecurrentSettings, session_stat
 from nextplace.models.neural import (
     AS_PUBLISHED,
     Batch,
+    Decay,
     EmbeddingTable,
     Network,
     NeuralModel,
     OutputLayer,
+    Rate,
+    Share,
     State,
     Vocabulary,
     Width,
@@ -46,6 +49,12 @@ class PlsplSettings(RecurrentSettings):
     """Start the long-term attention's weights at 1, as the authors' code does."""
     history: Width = 64
     stride: Width = 64
+    learning_rate: Rate = 0.012
+    weight_decay: Decay = 0.033
+    final_rate: Rate = 0.12
+    width: Width = 32
+    place_width: Width = 128
+    dropout: Share = 0.63
 
 
 class PlsplNetwork(Network[PlsplSettings]):

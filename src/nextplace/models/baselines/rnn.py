@@ -7,7 +7,20 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from nextplace.models.baselines.recurrent import PlaceAndSlot, RecurrentSettings, recurrent_layer, state_from
-from nextplace.models.neural import AS_PUBLISHED, Batch, Network, NeuralModel, OutputLayer, State, Vocabulary
+from nextplace.models.neural import (
+    AS_PUBLISHED,
+    Batch,
+    Count,
+    Decay,
+    Network,
+    NeuralModel,
+    OutputLayer,
+    Rate,
+    Share,
+    State,
+    Vocabulary,
+    Width,
+)
 
 DEEPMOVE_TRAINING: Mapping[str, Any] = {
     **AS_PUBLISHED,
@@ -34,6 +47,12 @@ class RnnSettings(RecurrentSettings):
 
     cell: Literal["gru", "lstm"] = "gru"
     """The papers name a GRU, and the released models are LSTMs."""
+    learning_rate: Rate = 0.011
+    weight_decay: Decay = 0.16
+    batch: Count = 256
+    final_rate: Rate = 0.099
+    width: Width = 128
+    dropout: Share = 0.47
 
 
 class RnnLongSettings(RnnSettings):
@@ -41,6 +60,10 @@ class RnnLongSettings(RnnSettings):
 
     days: float = Field(30, ge=0, le=1e5)
     """How far before the current session to start reading, within `history`."""
+    weight_decay: Decay = 0.044
+    epochs: Count = 10
+    final_rate: Rate = 0.057
+    dropout: Share = 0.42
 
 
 class RnnNetwork(Network[RnnSettings]):

@@ -33,14 +33,14 @@ class MactpSettings(NeuralSettings):
         "friend_sharpness": 1,
     }
     WITHOUT_POINTER: ClassVar[Mapping[str, Any]] = {
-        "learning_rate": 0.02,
-        "weight_decay": 0.2,
-        "epochs": 8,
-        "popularity_prior": True,
+        "learning_rate": 0.025,
+        "weight_decay": 0.47,
+        "batch": 256,
+        "epochs": 10,
         "final_rate": 0.2,
-        "place_width": 96,
-        "dropout": 0.4,
+        "dropout": 0.49,
         "history": 64,
+        "popularity_prior": True,
     }
     """The defaults under `pointer=false`, where the weights alone must remember who goes where."""
     SEARCH: ClassVar[dict[str, Any]] = {
