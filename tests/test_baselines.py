@@ -44,7 +44,7 @@ def test_the_paper_preset_fits_and_answers(name):
 
 @pytest.mark.parametrize("name", ["strnn", "geosan", "drcf", "cara"])
 def test_the_published_loss_learns_a_planted_pattern(name):
-    settings = {**QUICK[name], "loss": "paper", "negatives": 5, "epochs": 5}
+    settings = {**QUICK[name], "loss": "paper", "negatives": 5, "epochs": 5, "weight_decay": 0.05}
     cases = nextplace.evaluate(rounds(), [name], settings=settings).cases()
     assert (cases["rank"][cases.model == name].fillna(100) <= 3).mean() > 0.8
 

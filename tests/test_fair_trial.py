@@ -17,14 +17,18 @@ from nextplace.experiments.tuning.space import search_space
 from nextplace.models import create, model_type
 from nextplace.models.neural import NeuralModel
 
+DEFAULT_RATES = {create("mactp", {"pointer": pointer}).settings.learning_rate for pointer in (True, False)}
+
 
 @pytest.fixture
 def fits(monkeypatch):
-    """The settings of each fit. A model answers worse than `favourites` unless its rate is under 0.01."""
+    """The settings of each fit. A model answers worse than `favourites` at MACTP's default rates."""
     done, log = [], nextplace.read(wandering(rows=900), friends=friends())
 
     def rank(self, *question):
-        return create("favourites" if self.settings.learning_rate < 0.01 else "popular").rank(*question)
+        return create("popular" if self.settings.learning_rate in DEFAULT_RATES else "favourites").rank(
+            *question
+        )
 
     monkeypatch.setattr(NeuralModel, "fit", lambda self, training: done.append(self.settings))
     monkeypatch.setattr(NeuralModel, "rank", rank)
@@ -42,7 +46,7 @@ def test_it_tunes_waits_for_the_defaults_to_be_adopted_and_repeats_no_fit(fits, 
     with pytest.raises(SystemExit, match=r"(?s)mactp-without-pointer \(.*\nmactp \(.*learning_rate="):
         main(command)
     chosen = json.loads((tmp_path / "chosen.json").read_text())
-    assert all(each["settings"]["learning_rate"] < 0.01 and each["gain"] > 1 for each in chosen.values())
+    assert all(each["gain"] > 1 for each in chosen.values())
     assert [path.name for path in tmp_path.glob("*.md")] == ["mactp-preset.md"]
 
     kind, parse = model_type("mactp").settings_type, model_type("mactp").settings_type.parse

@@ -166,7 +166,7 @@ def test_a_time_cap_shortens_the_whole_schedule(monkeypatch):
     ticks, rates, rate = count(), [], trainer.Trainer._rate
     monkeypatch.setattr(trainer, "monotonic", lambda: next(ticks))
     monkeypatch.setattr(trainer.Trainer, "_rate", lambda *args: rates.append(rate(*args)) or rates[-1])
-    model = fit(epochs=1000, patience=0, max_seconds=60, final_training="none")
+    model = fit(epochs=1000, patience=0, max_seconds=60, final_training="none", learning_rate=0.01)
     assert model.record.epochs < 15
     assert max(rates) > 0.009 and rates[-1] < 0.002
 

@@ -122,6 +122,7 @@ def test_nothing_is_wider_than_its_container_on_a_phone_or_a_desktop(page):
 
 def test_it_prints_whole_on_a4(page):
     """Measured as the browser begins to print, since no script can run once it lays out the pages."""
+    resize(page, DESKTOP)
     page.evaluate(
         f"""addEventListener("beforeprint", () => window.printed = {{
           faults: ({FAULTS})(),
