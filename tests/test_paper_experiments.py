@@ -128,7 +128,7 @@ def test_eagru_tables_hold_improvements_and_every_variant(fits):
         "0.00 (40.54)",
     ]
     assert len(tables["Ablation on brightkite"]) == 8
-    assert sum(fit.model == "eagru" for fit in fits) == 8  # the full model is fitted once
+    assert sum(fit.model == "eagru" for fit in fits) == 9  # the full model is fitted once
 
 
 def hitting(monkeypatch, hits):
@@ -208,7 +208,7 @@ def test_an_interrupted_run_resumes_and_ends_like_an_unbroken_one(fits, monkeypa
     assert len(fits) == len(set(map(repr, fits))) == 8 * 3
     assert {fit.settings["max_seconds"] for fit in fits} == {None}
     ablation(folder=tmp_path, seed=1, seeds=1)  # other candidates, so seed 1's fits above are of no use
-    assert len(fits) == 7 * 4 and resumed == ablation()
+    assert len(fits) == 8 * 4 and resumed == ablation()
 
 
 def command(folder, *arguments):

@@ -14,10 +14,13 @@ from nextplace.models.neural import (
     AS_PUBLISHED,
     AdjacencyLists,
     Batch,
+    Decay,
     EmbeddingTable,
     Network,
     NeuralModel,
     OutputLayer,
+    Rate,
+    Share,
     State,
     Trainset,
     Vocabulary,
@@ -48,6 +51,12 @@ class ArnnSettings(RecurrentSettings):
     """The width of a user's vector, and of the state once it is projected."""
     neighbours: int = Field(10, ge=1, le=150)
     """How many neighbours each place attends over."""
+    learning_rate: Rate = 0.012
+    weight_decay: Decay = 0.71
+    final_rate: Rate = 0.15
+    width: Width = 32
+    place_width: Width = 128
+    dropout: Share = 0.6
 
 
 class ArnnNetwork(Network[ArnnSettings]):

@@ -12,6 +12,7 @@ from nextplace.models.neural import (
     Batch,
     Clock,
     Count,
+    Decay,
     EmbeddingTable,
     NeuralModel,
     PopularityPrior,
@@ -39,7 +40,7 @@ class CaraSettings(SampledSettings):
     }
     SEARCH: ClassVar[dict[str, Any]] = {"width": [16, 32, 64]}
 
-    width: Width = 32
+    width: Width = 64
     """The width of every vector and of the hidden state."""
     months: bool = False
     """Tell the same hour of the week apart by month. A backtest meets months that training did not."""
@@ -49,8 +50,11 @@ class CaraSettings(SampledSettings):
     """The standard deviation that the tables start with."""
     history: Width = 4
     stride: Width = 1
-    batch: Count = 512
-    learning_rate: Rate = 0.015
+    learning_rate: Rate = 0.0034
+    weight_decay: Decay = 2.4
+    epochs: Count = 10
+    final_rate: Rate = 0.079
+    negatives: Width = 36
 
 
 def hard_sigmoid(values: Tensor) -> Tensor:
