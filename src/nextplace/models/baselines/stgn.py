@@ -10,6 +10,7 @@ from nextplace.models.neural import (
     AS_PUBLISHED,
     Batch,
     Count,
+    Decay,
     EmbeddingTable,
     Network,
     NeuralModel,
@@ -36,17 +37,19 @@ class StgnSettings(NeuralSettings):
     }
     SEARCH: ClassVar[dict[str, Any]] = {"width": [32, 64, 128], "dropout": (0.1, 0.7)}
 
-    width: Width = 64
+    width: Width = 128
     """The width of the hidden state."""
     place_width: Width = 64
     """The width of a place's vector."""
     coupled: bool = False
     """The variant STGCN, whose input gate also does the forgetting."""
-    dropout: Share = 0.4
+    dropout: Share = 0.5
     """The share of inputs and features dropped in training."""
     history: Width = 16
-    batch: Count = 512
-    learning_rate: Rate = 0.02
+    learning_rate: Rate = 0.015
+    weight_decay: Decay = 0.1
+    epochs: Count = 12
+    final_rate: Rate = 0.22
 
 
 class GapGate(nn.Module):
