@@ -13,9 +13,11 @@ from nextplace.models.baselines.tiles import GeographyEncoder, transformer_layer
 from nextplace.models.neural import (
     Batch,
     Count,
+    Decay,
     EmbeddingTable,
     NeuralModel,
     PopularityPrior,
+    Rate,
     Share,
     State,
     Trainset,
@@ -47,11 +49,11 @@ class GeosanSettings(SampledSettings):
     """The width of a place's vector."""
     tile_width: Width = 16
     """The width of a map tile's vector."""
-    layers: int = Field(1, ge=1, le=32)
+    layers: int = Field(2, ge=1, le=32)
     """Causal self-attention layers."""
     decoder: bool = True
     """Let each candidate attend over the history."""
-    dropout: Share = 0.2
+    dropout: Share = 0.19
     """Dropout in the history's layers."""
     tile_dropout: Share = 0.0
     """Dropout in the layers that encode a tile."""
@@ -61,8 +63,12 @@ class GeosanSettings(SampledSettings):
     """Under `loss=paper`, `popular` draws in proportion to ln(1 + visits)."""
     negative_temperature: float = Field(1, ge=0.01)
     """Under `loss=paper`, the higher this is, the more alike the negatives weigh."""
-    batch: Count = 1024
-    epochs: Count = 6
+    batch: Count = 512
+    epochs: Count = 10
+    learning_rate: Rate = 0.0034
+    weight_decay: Decay = 2.4
+    final_rate: Rate = 0.079
+    negatives: Width = 36
 
 
 class GeosanNetwork(SampledNetwork[GeosanSettings]):
