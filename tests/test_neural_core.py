@@ -259,7 +259,7 @@ def test_a_model_of_format_1_still_gives_the_same_answers(tmp_path):
 @pytest.mark.parametrize("name", SAVED_ARRAYS)
 def test_weights_keep_the_names_that_format_1_saved_them_under(name):
     """Renaming a layer's attribute renames its weights, and needs a migration."""
-    model = create(name, {})
+    model = create(name, {"layers": 1} if name == "geosan" else {})  # as many as format 1 had by default
     model.network = model.network_type(model.settings, Vocabulary.of(Training.on(LOG)))
     model.temperatures, model.coverage = [1.0, 1.0], 1.0
     added = ("vocabulary.category_key", *(f"network.{each}" for each in model.network.added_weights))
