@@ -47,6 +47,7 @@ def test_it_tunes_waits_for_the_defaults_to_be_adopted_and_repeats_no_fit(fits, 
         main(command)
     chosen = json.loads((tmp_path / "chosen.json").read_text())
     assert all(each["gain"] > 1 for each in chosen.values())
+    assert DEFAULT_RATES.isdisjoint(each["settings"]["learning_rate"] for each in chosen.values())
     assert [path.name for path in tmp_path.glob("*.md")] == ["mactp-preset.md"]
 
     kind, parse = model_type("mactp").settings_type, model_type("mactp").settings_type.parse

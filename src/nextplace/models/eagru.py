@@ -147,9 +147,8 @@ class EagruNetwork(SampledNetwork[EagruSettings]):
         """Add random Fourier features of the positions: a few visits cannot teach which places are near."""
         width, device = self.settings.width, self.place_point.device
         shortest, longest = map(math.log10, WAVE_SCALES_KM)
-        directions = torch.randn(3, width, device=device) / torch.logspace(shortest, longest, width).to(
-            device
-        )
+        scales_km = torch.logspace(shortest, longest, width, device=device)
+        directions = torch.randn(3, width, device=device) / scales_km
         angles = self.place_point @ directions + math.tau * torch.rand(width, device=device)
         self.places.weight.data += self.settings.position_start * angles.sin().nan_to_num()
 

@@ -10,7 +10,6 @@ from nextplace.models.neural import (
     Count,
     EmbeddingTable,
     NeuralSettings,
-    Rate,
     Share,
     Vocabulary,
     Width,
@@ -36,7 +35,6 @@ class RecurrentSettings(NeuralSettings):
     dropout: Share = 0.4
     """The share of inputs and features dropped in training."""
     batch: Count = 512
-    learning_rate: Rate = 0.02
 
 
 class PlaceAndSlot(nn.Module):
