@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from nextplace.models.neural import (
     Batch,
     Count,
+    Decay,
     EmbeddingTable,
     NeuralModel,
     PopularityPrior,
@@ -42,18 +43,21 @@ class StrnnSettings(SampledSettings):
     }
     SEARCH: ClassVar[dict[str, Any]] = {"width": [16, 32, 48], "window_hours": (1.0, 48.0)}
 
-    width: int = Field(32, ge=1, le=512)
+    width: int = Field(48, ge=1, le=512)
     """The width of every vector and of the hidden state."""
     shared_place: bool = True
     """Add one vector that all places share to each place's own, so distance counts for rare places too."""
-    window_hours: float = Field(6, gt=0, le=1e6)
+    window_hours: float = Field(1.4, gt=0, le=1e6)
     """A state sums the check-ins since the one nearest to this long ago."""
     penalty: float = Field(0.01, ge=0)
     """Under `loss=paper`, lambda: the squared weights' part in the loss summed over the training rows."""
     history: Width = 8
     stride: Width = 16
-    batch: Count = 512
-    learning_rate: Rate = 0.02
+    learning_rate: Rate = 0.03
+    weight_decay: Decay = 0.069
+    epochs: Count = 7
+    final_rate: Rate = 0.074
+    negatives: Width = 36
 
 
 class Transitions(nn.Module):
