@@ -11,6 +11,7 @@ from logs import frame, friends, wandering
 from quick_settings import QUICK
 
 import nextplace
+from nextplace.data.geography import haversine_km
 from nextplace.log import Log
 from nextplace.models import create
 from nextplace.models.contract import Training
@@ -119,7 +120,7 @@ def test_every_component_changes_the_output():
 
 @torch.no_grad()
 def test_the_pointer_moves_only_places_already_visited():
-    without = create("mactp", PLAIN)
+    without = create("mactp", PLAIN | {"distance": True})
     without.restore(fitted(True).arrays())
     moved = ~torch.isclose(scores(fitted(True)), scores(without))
     for row, places in zip(ROWS, moved, strict=True):
@@ -127,12 +128,41 @@ def test_the_pointer_moves_only_places_already_visited():
         assert set(without.network.vocabulary.place_code[places.numpy()]) == set(visited)
 
 
+@torch.no_grad()
+def test_distance_lowers_a_score_by_a_power_of_the_way_from_the_last_check_in():
+    without = create("mactp", PLAIN | {"pointer": True, "distance": False})
+    model = create("mactp", PLAIN | {"pointer": True})
+    arrays = fitted(True).arrays()
+    without.restore({name: array for name, array in arrays.items() if ".distance." not in name})
+    model.restore(arrays)
+    model.network.distance.exponent.weight.zero_()
+    model.network.distance.exponent.bias.fill_(2)
+    known = model.network.vocabulary
+    last = known.place_numbers(LOG.place[LOG.previous_rows(ROWS)])[:, None]
+    km = haversine_km(known.lat[last], known.lon[last], known.lat[1:], known.lon[1:])
+    odds = (scores(model) - scores(without))[:, 1:].exp()
+    np.testing.assert_allclose(odds, (1 + km / 0.3) ** -2, rtol=0.01)
+
+
+def test_distance_finds_a_near_place_that_no_move_has_shown():
+    """Users stroll along a street in short steps, and few moves are made twice."""
+    random = np.random.default_rng(0)
+    step, user = np.divmod(np.arange(40 * 30), 40)
+    strolls = random.integers(300, size=40) + random.choice([-3, -2, 2, 3, 4, 5], (30, 40)).cumsum(0)
+    rows = frame(user, strolls.ravel() % 300, step + user / 100)
+    found = {}
+    for distance in (True, False):
+        settings = {"distance": distance, "epochs": 2, "walks": 0, "place_width": 16}
+        found[distance] = nextplace.evaluate(rows, ["mactp"], settings=settings).table.loc["mactp", "acc@10"]
+    assert found[True] > 0.5 and found[False] < 0.25
+
+
 def test_the_paper_preset_has_the_published_sizes():
     model = create("mactp", {"preset": "paper"})
     net = model.network_type(model.settings, Vocabulary.of(Training.on(LOG)))
     assert (net.lstm.input_size, net.lstm.hidden_size, net.gru.hidden_size) == (560, 560, 280)
     assert net.output.weights.embedding_dim == 40 + 40 + 280 + 560 + 560
-    assert not hasattr(net, "pointer")
+    assert not hasattr(net, "pointer") and not hasattr(net, "distance")
 
 
 def test_friends_help_where_they_drive_visits():

@@ -22,7 +22,9 @@ MODELS = {
     "ranker": Entry(
         "ranker", "Ranker", "this project", "history, crowd, positions, categories, friends, target time"
     ),
-    "mactp": Entry("mactp", "Mactp", "the MACTP paper", "history, categories, friends, times of visits"),
+    "mactp": Entry(
+        "mactp", "Mactp", "the MACTP paper", "history, positions, categories, friends, times of visits"
+    ),
     "eagru": Entry("eagru", "Eagru", "Ghanaati et al.", "history, positions, target time"),
     "popular": Entry("counting", "Popular", "counting rule", "everyone's visits"),
     "favourites": Entry("counting", "Favourites", "counting rule", "the user's visits"),

@@ -54,6 +54,7 @@ PLANS = {
         published.MACTP_METRICS,
         published.MACTP,
         (
+            PlannedRow(COMPARISON, "mactp without distance", "mactp", {"distance": False}),
             PlannedRow(COMPARISON, "mactp without pointer", "mactp", {"pointer": False}),
             *(
                 PlannedRow(ABLATION, label, "mactp", settings, needs_friends=True)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from nextplace.models.mactp.blocks import SegmentEncoder, TimeEncoding
+from nextplace.models.mactp.distance import DistanceDecay
 from nextplace.models.mactp.node2vec import node2vec
 from nextplace.models.mactp.pointer import Pointer, add_by_place
 from nextplace.models.mactp.settings import MactpSettings
@@ -42,7 +43,7 @@ class Encoding(NamedTuple):
 
 
 class MactpNetwork(Network[MactpSettings]):
-    added_weights = ("pointer.sequels.", "log_friend_sharpness")
+    added_weights = ("pointer.sequels.", "distance.", "log_friend_sharpness")
     log_friend_sharpness: Tensor
 
     def __init__(self, settings: MactpSettings, vocabulary: Vocabulary) -> None:
@@ -65,6 +66,8 @@ class MactpNetwork(Network[MactpSettings]):
         self.output = OutputLayer(vocabulary, settings, joined, self.places)
         if settings.pointer:
             self.pointer = Pointer(point_width, settings.lstm_width)
+        if settings.distance:
+            self.distance = DistanceDecay(settings.lstm_width)
         if settings.social:
             self.social = EmbeddingTable(vocabulary, "user", social_width, std=0.02)
             self.friends = AdjacencyLists(vocabulary, "user", settings.friends)
@@ -88,6 +91,8 @@ class MactpNetwork(Network[MactpSettings]):
     def exempt_from_decay(self) -> Iterator[nn.Parameter]:
         if self.settings.pointer:
             yield from (self.pointer.sequels.terms, self.pointer.sequels.gains.bias)
+        if self.settings.distance:
+            yield self.distance.exponent.bias
         if self.settings.social and self.settings.decay_exempt != "none":
             yield from self.social.parameters()
         if self.settings.decay_exempt == "all":
@@ -144,20 +149,24 @@ class MactpNetwork(Network[MactpSettings]):
     def encode(self, batch: Batch) -> State:
         encoding = self.encode_parts(batch)
         joined = self.dropout(torch.cat(encoding[:5], dim=-1))
+        here = encoding.current, batch.at_targets(batch.point)
         if not self.settings.pointer:
-            return (joined,)
+            return joined, *here
         if self.training and self.settings.pointer_alone:
             # The head soon knows the training targets by heart, and would leave the pointer nothing to learn.
             joined = joined * (torch.rand_like(joined[:, :1]) >= self.settings.pointer_alone)
         points, attention = encoding.points, (encoding.checkin_weights, encoding.segment_weights)
         places = points.narrow(-1, self.settings.time_width, self.settings.place_width)
         bonus = self.pointer(batch, points, places, encoding.current, *attention)
-        return joined, batch.place[batch.window], bonus
+        return joined, *here, batch.place[batch.window], bonus
 
     def score(self, state: State, places: Tensor) -> Tensor:
-        """Equation 21, before its softmax."""
-        scores: Tensor = self.output(state[0], places)
-        return add_by_place(scores, places, *state[1:]) if self.settings.pointer else scores
+        """Equation 21, before its softmax, and the two additions to it."""
+        joined, current, position, *pointed = state
+        scores: Tensor = self.output(joined, places)
+        if self.settings.distance:
+            scores = scores + self.distance(current, self.km(position, places))
+        return add_by_place(scores, places, *pointed) if self.settings.pointer else scores
 
 
 def _projection(width: int, to: int) -> nn.Module:

@@ -27,12 +27,14 @@ class MactpSettings(NeuralSettings):
         "history": 128,
         "stride": 128,
         "pointer": False,
+        "distance": False,
         "batch": 256,
         "pointer_alone": 0,
         "decay_exempt": "none",
         "friend_sharpness": 1,
     }
     WITHOUT_POINTER: ClassVar[Mapping[str, Any]] = {
+        "distance": False,
         "learning_rate": 0.025,
         "weight_decay": 0.47,
         "batch": 256,
@@ -77,6 +79,8 @@ class MactpSettings(NeuralSettings):
     """Raise each place's score by the attention that its earlier visits got. This is not in the paper."""
     pointer_alone: Share = 0.53
     """The share of training targets that the pointer must answer without the features of equation 21."""
+    distance: bool = True
+    """Lower each place's score with its distance from the last check-in. This is not in the paper."""
 
     social: bool = True
     """Use friendships. Off, this is the paper's ablation."""

@@ -87,7 +87,9 @@ class Network(nn.Module, ABC, Generic[SettingsType]):
 
     def km(self, points: Tensor, places: Tensor) -> Tensor:
         """Great-circle distances from points [T, 3] to places [1 or T, n]: the haversine, from the chord."""
-        chord = (points[:, None] - self.place_point[places]).square().sum(-1).sqrt()
+        ends = points.reshape(len(places), -1, 3), self.place_point[places]
+        # A matrix product would lose kilometres to rounding.
+        chord = torch.cdist(*ends, compute_mode="donot_use_mm_for_euclid_dist").flatten(0, 1)
         arc = 2 * EARTH_RADIUS_KM * torch.asin((chord / (2 * EARTH_RADIUS_KM)).clamp(max=1))
         return arc.nan_to_num(UNKNOWN_KM)
 
