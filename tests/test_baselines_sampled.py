@@ -38,7 +38,7 @@ def test_strnn_tells_twins_apart_by_distance_alone():
 
 
 def test_strnn_equals_its_recursion_written_out():
-    bench, hours = Bench("strnn"), [0, 1, 3, 8, 9.5, 17, 30, 37, 44, 46, 52, 53]
+    bench, hours = Bench("strnn", window_hours=6), [0, 1, 3, 8, 9.5, 17, 30, 37, 44, 46, 52, 53]
     net, batch = bench.network, bench.batch(range(12), hours)
     net.start.normal_()
     places = batch.place[0]

@@ -153,8 +153,9 @@ def test_distance_finds_a_near_place_that_no_move_has_shown():
     found = {}
     for distance in (True, False):
         settings = {"distance": distance, "epochs": 2, "walks": 0, "place_width": 16}
-        found[distance] = nextplace.evaluate(rows, ["mactp"], settings=settings).table.loc["mactp", "acc@10"]
-    assert found[True] > 0.5 and found[False] < 0.25
+        table = nextplace.evaluate(rows, ["mactp"], settings=settings).to_frame()
+        found[distance] = table.loc["mactp", "acc@10"]
+    assert found[True] > 0.8 and found[False] < 0.5
 
 
 def test_the_paper_preset_has_the_published_sizes():

@@ -100,14 +100,14 @@ def test_finished_fits_are_kept_and_a_failure_loses_nothing(fits, tmp_path):
         assert table["Acc@1"]["plspl"] == "- (0.1468)" and table["Acc@1"]["mactp"].endswith(" (0.1653)")
         return [fit.model for fit in fits]
 
-    assert len(fitted()) == 9
+    assert len(fitted()) == 10
     assert fitted() == ["plspl"]
     next(tmp_path.glob("markov-*")).write_bytes(b"PK\x03\x04")
     assert fitted() == ["markov", "plspl"]
     assert fitted(settings=UNFILTERED | {"deepmove.epochs": 1}) == ["deepmove", "plspl"]
     assert fitted(baseline_seconds=5) == ["rnn-short", "rnn-long", "deepmove", "plspl"]
     for change in ({"seed": 1}, {"rows": ROWS[1:]}, {"settings": UNFILTERED | {"min_len": 3}}):
-        assert len(fitted(**change)) == 9
+        assert len(fitted(**change)) == 10
 
 
 def test_sweeps_reach_the_model_and_survive_values_that_leave_no_case(fits):
@@ -272,12 +272,12 @@ def test_the_command_agrees_with_evaluate_and_writes_a_page(tmp_path):
     checkins = nextplace.read(pd.read_csv(tmp_path / "<b>city.csv"), friends=friends())
     figures = nextplace.evaluate(checkins, "mactp", protocol="mactp", settings=FAST).to_frame().loc["mactp"]
     line = next(line for line in done.stdout.splitlines() if line.startswith("mactp  "))
-    assert line.split()[1:7] == [f"{figures[metric]:.4f}" for metric in published.MACTP_METRICS]
+    assert line.split()[1:8] == [f"{figures[metric]:.4f}" for metric in (*published.MACTP_METRICS, "mrr")]
     assert (
         "without social" in done.stdout and "without social" in (tmp_path / "out/mactp-tables.md").read_text()
     )
     page = (tmp_path / "out/mactp-report.html").read_text()
-    assert page.count('class="chart"') == 2 + 5 and "<b>city" not in page
+    assert page.count('class="chart"') == 2 + 6 and "<b>city" not in page
 
 
 def test_a_file_name_that_is_not_utf_8_is_spelled_out(fits, tmp_path):

@@ -11,7 +11,7 @@ from nextplace.evaluation.intervals import Bootstrap, Difference
 from nextplace.experiments.papers.fits import FitRanks
 from nextplace.experiments.papers.plans import ABLATION, Plan, PlannedRow
 from nextplace.experiments.papers.published import PublishedFigures
-from nextplace.models.metrics import scores
+from nextplace.models.metrics import DEPTH, scores
 from nextplace.util.arrays import Bools, Ints
 
 SWEEP_CUTOFFS = (10, 20, 30, 40, 50)
@@ -19,19 +19,23 @@ SAMPLED, ALL_PLACES = "sampled", "all places"
 
 
 class Measure(NamedTuple):
-    metric: str  # `acc@k` or `ndcg@k`, for any k up to the lists' length
+    metric: str  # `mrr`, or `acc@k` or `ndcg@k` for any k up to the lists' length
     among: str = ""  # what the title says of the places ranked, where the protocol samples them
 
     @property
     def title(self) -> str:
-        name = self.metric.replace("acc", "Acc").replace("ndcg", "NDCG")
+        name = self.metric.upper().replace("ACC", "Acc")
         return f"{self.among}: {name}" if self.among else name
+
+    @property
+    def cutoff(self) -> int:
+        return int(self.metric.partition("@")[2] or DEPTH)
 
     def ranks(self, fit: FitRanks) -> Ints:
         return fit.open_rank if self.among == ALL_PLACES else fit.rank
 
     def of(self, fit: FitRanks) -> float:
-        return float(scores(self.ranks(fit), (int(self.metric.partition("@")[2]),))[self.metric].mean())
+        return float(scores(self.ranks(fit), (self.cutoff,))[self.metric].mean())
 
 
 class Finding(NamedTuple):
@@ -62,7 +66,7 @@ class DataSet:
     def measures(self) -> list[Measure]:
         """The paper's own come first. A sample flatters, so the figures among all places go beside it."""
         if not self.sampled:
-            return [Measure(metric) for metric in dict.fromkeys([*self.plan.metrics, "acc@1"])]
+            return [Measure(metric) for metric in dict.fromkeys([*self.plan.metrics, "acc@1", "mrr"])]
         among_all = [Measure(metric, ALL_PLACES) for metric in ("acc@1", "acc@10")]
         return [*(Measure(metric, SAMPLED) for metric in (*self.plan.metrics, "acc@1")), *among_all]
 

@@ -43,7 +43,8 @@ def _charts(data: DataSet) -> Iterator[tuple[str, list[Chart]]]:
 def _comparison(data: DataSet) -> Iterator[Chart]:
     """A chart for each kind of figure: Acc and NDCG, or among sampled places and among all."""
     kinds: dict[str, list[Measure]] = {}
-    for measure in sorted(data.measures, key=lambda each: int(each.metric.partition("@")[2])):
+    at_k = [measure for measure in data.measures if measure.metric != "mrr"]
+    for measure in sorted(at_k, key=lambda each: each.cutoff):
         kinds.setdefault(measure.title.partition("@")[0], []).append(measure)
     for number, (kind, measures) in enumerate(kinds.items()):
         shares = {
