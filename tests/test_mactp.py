@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from logs import frame, friends, wandering
+from logs import START, frame, friends, rounds, wandering
 from quick_settings import QUICK
 
 import nextplace
@@ -156,6 +156,20 @@ def test_distance_finds_a_near_place_that_no_move_has_shown():
         table = nextplace.evaluate(rows, ["mactp"], settings=settings).to_frame()
         found[distance] = table.loc["mactp", "acc@10"]
     assert found[True] > 0.8 and found[False] < 0.5
+
+
+@pytest.mark.parametrize("pointer", [True, False])
+def test_only_the_pointer_names_a_place_that_came_after_the_fit(pointer):
+    predictor = nextplace.fit(rounds(), "mactp", settings={"pointer": pointer, "place_width": 16})
+    predictor.update(frame(0, [50, 51, 52] * 9 + [50], 310 + 5 * np.arange(28)))
+    everything = predictor.predict(user="u0", k=100).set_index("place").probability
+    assert everything.index.is_unique and everything.sum() <= 1
+    assert (everything.index[0] == "p51") == ({"p50", "p51", "p52"} < set(everything.index)) == pointer
+    assert "p51" not in set(predictor.predict(user="u1", k=100).place)
+    assert "p51" not in set(predictor.predict(user="u0", k=100, new_only=True).place)
+    assert "p51" not in set(predictor.predict(user="u0", k=100, as_of=START + pd.Timedelta(hours=312)).place)
+    among = predictor.predict(user="u0", among=["p52", "p1"]).set_index("place").probability
+    assert dict(among) == pytest.approx(dict(everything[everything.index.isin(["p52", "p1"])]), rel=1e-3)
 
 
 def test_the_paper_preset_has_the_published_sizes():

@@ -25,6 +25,7 @@ from nextplace.models.neural import (
     attend,
     within_sessions,
 )
+from nextplace.models.neural.network import great_circle_km
 from nextplace.util.arrays import Ints
 
 
@@ -167,6 +168,17 @@ class MactpNetwork(Network[MactpSettings]):
         if self.settings.distance:
             scores = scores + self.distance(current, self.km(position, places))
         return add_by_place(scores, places, *pointed) if self.settings.pointer else scores
+
+    def score_new_places(self, state: State, batch: Batch) -> Tensor:
+        """The pointer can name a place that has no weights. Equation 21 scores it by row 0."""
+        if not self.settings.pointer:
+            return super().score_new_places(state, batch)
+        joined, current, position, places, bonus = state
+        scores: Tensor = self.output(joined, places.new_zeros(1, 1)) + bonus
+        if self.settings.distance:
+            scores = scores + self.distance(current, great_circle_km(position, batch.point[batch.window]))
+        new = (places == 0) & (batch.first_visit[batch.window] == batch.steps)
+        return scores.masked_fill(~new | (batch.steps > batch.last[:, None]), -torch.inf)
 
 
 def _projection(width: int, to: int) -> nn.Module:

@@ -56,7 +56,7 @@ class Pointer(nn.Module):
                 *self.sequels(batch, points, places),
             ]
         )
-        first = (batch.place[:, :, None] == batch.place[:, None]).byte().argmax(-1)[batch.window]
+        first = batch.first_visit[batch.window]
         shares = torch.zeros_like(by_step).scatter_add(2, first.expand_as(by_step), by_step)
         gains = torch.cat([USUAL_GAIN + self.gains(current), self.sequels.gains(current)], 1)
         bonus: Tensor = (gains.T[..., None] * torch.log1p(SHARPNESS * shares)).sum(0)
@@ -85,7 +85,9 @@ class SequelAttention(nn.Module):
         likeness, gap, age, nothing = self.terms
         directions = nn.functional.normalize(places, dim=-1)
         keys = self.key(torch.cat([points.roll(1, 1), points], -1))
-        scores = USUAL_LIKENESS * likeness * (directions @ directions.roll(1, 1).mT - 1)
+        # A place that the fit never saw has no direction, but is like itself.
+        same = batch.place_code[:, :, None] == batch.place_code.roll(1, 1)[:, None]
+        scores = USUAL_LIKENESS * likeness * (directions @ directions.roll(1, 1).mT - 1).masked_fill(same, 0)
         scores = scores + self.query(points) @ keys.mT + gap * batch.gap_hours.log1p()[:, None]
         steps_ago = batch.last[:, None] - batch.steps
         scores = batch.at_targets(scores) + age * steps_ago.clamp(min=0).log1p()

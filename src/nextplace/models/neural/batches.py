@@ -70,6 +70,7 @@ class Batch:
     # By step, [B, L]
     mask: Tensor  # False on padding
     place: Tensor
+    place_code: Tensor  # the log's, which tells apart the places that have no number
     category: Tensor
     clock: Clock
     hours: Tensor  # since the window's first step
@@ -102,6 +103,11 @@ class Batch:
     def before_session(self) -> Tensor:
         """[B, L, L]: whether step j comes before the session of step i."""
         return self.steps < self.session_start[..., None]
+
+    @cached_property
+    def first_visit(self) -> Tensor:
+        """[B, L]: the first step at this step's place."""
+        return (self.place_code[:, :, None] == self.place_code[:, None]).byte().argmax(-1)
 
     @cached_property
     def sessions(self) -> list[PaddedRuns]:
@@ -182,6 +188,7 @@ class Batcher:
             user=tensor(user),
             mask=tensor(mask),
             place=tensor(vocabulary.place_numbers(history.place[visits]) * mask),
+            place_code=tensor(history.place[visits]),
             category=tensor(category * mask),
             clock=Clock(tensor(time + 60 * history.offset[visits].astype(np.int64))),
             hours=tensor((time - time[:, :1]) / 3600),

@@ -31,7 +31,7 @@ class NeuralModel(Model[SettingsType]):
 
     - A new user, like a raw history, is read as the mean user with that history.
     - A new place in a history has a zero vector, but its time, position and category count.
-    - A new place is recommended only after a refit.
+    - A new place is recommended only after a refit, unless the network has `score_new_places`.
     - A query without any history gets the places most visited in training.
 
     Example:
@@ -71,16 +71,18 @@ class NeuralModel(Model[SettingsType]):
     def rank(self, log: Log, queries: Queries, k: int, scope: Scope = EVERYWHERE) -> Ranking:
         network, vocabulary, retriever = self.network, self.network.vocabulary, self.network.retriever
         builder = RankingBuilder(log, queries, k, scope, vocabulary)
-        places, device = np.arange(1, vocabulary.rows("place")), network.place_point.device
-        if not len(places):
+        places, device = vocabulary.rows("place") - 1, network.place_point.device
+        if not places:
             return builder.ranking
 
-        def logits(batch: Batch, candidates: Ints) -> Tensor:
+        def tempered(batch: Batch, scores: Tensor) -> Tensor:
             time_known = (queries.at[batch.queries] != NO_TIME).astype(int)
-            scores = network.scores(batch, torch.as_tensor(candidates, device=device)).cpu()
-            return scores / torch.tensor(self.temperatures)[time_known, None]
+            return scores.cpu() / torch.tensor(self.temperatures)[time_known, None]
 
-        size = scored_together = batch_size(len(places))
+        def logits(batch: Batch, candidates: Ints) -> Tensor:
+            return tempered(batch, network.scores(batch, torch.as_tensor(candidates, device=device)))
+
+        size = scored_together = batch_size(places)
         if retriever:
             beside = k if scope.among is None else scope.among.shape[1]
             scored_together = batch_size(SHORTLIST_COPIES * (retriever.size + beside))
@@ -89,11 +91,15 @@ class NeuralModel(Model[SettingsType]):
                 if retriever:
                     builder.add_shortlisted(batch.queries, retriever, partial(logits, batch), self.coverage)
                 else:
-                    builder.add(batch.queries, logits(batch, places), self.coverage)
+                    scores = tempered(batch, network.all_scores(batch))
+                    steps = batch.place_code[batch.window, : scores.shape[1] - places].cpu().numpy()
+                    builder.add(batch.queries, scores, steps, self.coverage)
         no_history = np.flatnonzero(queries.stop == queries.start)
         for which in (no_history[start : start + size] for start in range(0, len(no_history), size)):
             popularity = torch.from_numpy(vocabulary.log_popularity[1:])
-            builder.add(which, popularity.expand(len(which), -1), self.coverage)
+            builder.add(
+                which, popularity.expand(len(which), -1), np.empty((len(which), 0), int), self.coverage
+            )
         return builder.ranking
 
     def batcher(self, log: Log, queries: Queries) -> Batcher:

@@ -71,6 +71,10 @@ class Network(nn.Module, ABC, Generic[SettingsType]):
     def score(self, state: State, places: Tensor) -> Tensor:
         """[T, n] scores of candidates, which are [1, n] when all targets share them and otherwise [T, n]."""
 
+    def score_new_places(self, state: State, batch: Batch) -> Tensor:
+        """[T, L] scores for the steps at places that the fit never saw, and -inf elsewhere. Or [T, 0]."""
+        return batch.hours.new_zeros(len(batch.last), 0)
+
     def loss(self, batch: Batch, answer: Tensor, trainset: Trainset) -> Tensor:
         """Cross-entropy over all places, or over a sample whose sum of exponentials is unbiased."""
         rate = min(1, self.settings.softmax_places / trainset.places)
@@ -86,12 +90,8 @@ class Network(nn.Module, ABC, Generic[SettingsType]):
         """Restore any constraint on the weights. Gradients are off."""
 
     def km(self, points: Tensor, places: Tensor) -> Tensor:
-        """Great-circle distances from points [T, 3] to places [1 or T, n]: the haversine, from the chord."""
-        ends = points.reshape(len(places), -1, 3), self.place_point[places]
-        # A matrix product would lose kilometres to rounding.
-        chord = torch.cdist(*ends, compute_mode="donot_use_mm_for_euclid_dist").flatten(0, 1)
-        arc = 2 * EARTH_RADIUS_KM * torch.asin((chord / (2 * EARTH_RADIUS_KM)).clamp(max=1))
-        return arc.nan_to_num(UNKNOWN_KM)
+        """The distances from points [T, 3] to places [1 or T, n]."""
+        return great_circle_km(points, self.place_point[places])
 
     @torch.no_grad()
     def prepare_to_predict(self) -> None:
@@ -103,11 +103,28 @@ class Network(nn.Module, ABC, Generic[SettingsType]):
 
     @torch.no_grad()
     def scores(self, batch: Batch, places: Tensor) -> Tensor:
-        """[T, n] scores of the places [n] or [T, n], a few at a time so that memory stays bounded."""
-        state = self.encode(batch)
+        """[T, n] scores of the places [n] or [T, n]."""
+        return self._in_chunks(self.encode(batch), batch, places)
+
+    @torch.no_grad()
+    def all_scores(self, batch: Batch) -> Tensor:
+        """The scores of the places from number 1 on, and then those of `score_new_places`."""
+        state, places = self.encode(batch), torch.arange(1, len(self.place_point), device=batch.last.device)
+        return torch.cat([self._in_chunks(state, batch, places), self.score_new_places(state, batch)], 1)
+
+    def _in_chunks(self, state: State, batch: Batch, places: Tensor) -> Tensor:
+        """Scores a few places at a time, so that memory stays bounded."""
         size = max(1, CHUNK_FLOATS // (len(batch.last) * self.pair_floats))
         chunks = torch.split(places.reshape(-1, places.shape[-1]), size, 1)
         return torch.cat([self.score(state, chunk) for chunk in chunks], 1)
+
+
+def great_circle_km(points: Tensor, ends: Tensor) -> Tensor:
+    """[T, 3] and [1 or T, n, 3] -> [T, n]: the haversine, from the chord."""
+    # A matrix product would lose kilometres to rounding.
+    chord = torch.cdist(points.reshape(len(ends), -1, 3), ends, compute_mode="donot_use_mm_for_euclid_dist")
+    arc = 2 * EARTH_RADIUS_KM * torch.asin((chord.flatten(0, 1) / (2 * EARTH_RADIUS_KM)).clamp(max=1))
+    return arc.nan_to_num(UNKNOWN_KM)
 
 
 def bpr(scores: Tensor) -> Tensor:

@@ -24,17 +24,29 @@ class RankingBuilder:
         shape = (queries.size, k)
         self.ranking = Ranking(np.full(shape, UNKNOWN, np.int32), np.zeros(shape, np.float32))
 
-    def add(self, which: Ints, logits: Tensor, coverage: float) -> None:
-        """Rank all places. The columns of `logits` are those from number 1 on."""
-        exists = self._since < self._queries.as_of[which, None]
+    def add(self, which: Ints, logits: Tensor, visited: Ints, coverage: float) -> None:
+        """Rank all places.
+
+        The columns of `logits` are the places from number 1 on. Then come those of `visited`, which are codes
+        from each query's own history, and are left out where they have -inf.
+        """
+        numbered, as_of = len(self._codes), self._queries.as_of[which, None]
+        in_log = (visited < len(self._log.catalogue.ids)) & logits[:, numbered:].isfinite().numpy()
+        in_log &= existing_since(self._log, visited * in_log) < as_of
+        exists = np.hstack([self._since < as_of, in_log])
         logits = logits.masked_fill(torch.from_numpy(~exists), -torch.inf)
-        allowed = torch.from_numpy(exists & self._in_scope(which))
+        in_scope = np.hstack([self._in_scope(which), self._visited_in_scope(which, visited)])
+        allowed = torch.from_numpy(exists & in_scope)
         # A float's bits, turned to sort as it does, and the tie-break make one key.
         bits = (logits.masked_fill(~allowed, -torch.inf) + 0.0).view(torch.int32)
-        keys = (bits ^ (bits >> 31 & 0x7FFFFFFF)).long() << 32 | self._precedence
-        best = keys.topk(min(self._k, len(self._codes))).indices
+        precedence = torch.cat([self._precedence + visited.shape[1], torch.arange(visited.shape[1])])
+        keys = (bits ^ (bits >> 31 & 0x7FFFFFFF)).long() << 32 | precedence
+        best = keys.topk(min(self._k, len(precedence))).indices
         probability = coverage * logits.softmax(1).gather(1, best)
-        self._put(which, self._codes[best.numpy()], probability, allowed.gather(1, best).numpy())
+        columns = best.numpy()
+        codes, (query, rank) = self._codes.take(columns, mode="clip"), np.nonzero(columns >= numbered)
+        codes[query, rank] = visited[query, columns[query, rank] - numbered]
+        self._put(which, codes, probability, allowed.gather(1, best).numpy())
 
     def add_shortlisted(
         self, which: Ints, retriever: Retriever, logits_of: Callable[[Ints], Tensor], coverage: float
@@ -94,6 +106,12 @@ class RankingBuilder:
             allowed[np.arange(len(which))[:, None], self._vocabulary.place_numbers(among)] = True
         allowed[self._ruled_out(which)] = False
         return allowed[:, 1:]
+
+    def _visited_in_scope(self, which: Ints, visited: Ints) -> Bools:
+        among = self._scope.take(which).among
+        if among is None or self._scope.new_only:
+            return np.full(visited.shape, not self._scope.new_only)
+        return np.isin(visited, among) if len(among) == 1 else _among(visited, among)
 
     def _is_new_enough(self, which: Ints, places: Ints) -> Bools:
         return ~np.isin(_pairs(np.arange(len(which))[:, None], places), _pairs(*self._ruled_out(which)))
