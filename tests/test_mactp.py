@@ -172,6 +172,33 @@ def test_only_the_pointer_names_a_place_that_came_after_the_fit(pointer):
     assert dict(among) == pytest.approx(dict(everything[everything.index.isin(["p52", "p1"])]), rel=1e-3)
 
 
+def test_the_pointer_names_the_places_of_a_raw_history_whoever_else_has_been_there():
+    predictor = nextplace.fit(rounds(), "mactp", settings={"place_width": 16})
+    history = frame(99, [50, 51, 52] * 9 + [50], 310 + 5 * np.arange(28))
+    before = predictor.predict(history=history, k=3, explain=True)
+    predictor.update(frame(1, [51], [400]))
+    assert before.place[0] == "p51" and before.reason[0].startswith("came here on")
+    pd.testing.assert_frame_equal(predictor.predict(history=history, k=3, explain=True), before)
+    assert predictor.predict(history=history, here=(48.5, 16.4), k=100).place.str.match(r"p\d+$").all()
+
+
+@pytest.mark.parametrize("name", ["mactp", "eagru"])
+def test_a_moved_place_keeps_its_position_until_a_refit(name):
+    predictor = nextplace.fit(rounds(), name, settings=QUICK[name])
+    before = predictor.predict(user="u0").probability
+    predictor.update(places=pd.DataFrame({"place": ["p2"], "lat": [48.5], "lon": [16.9]}))
+    pd.testing.assert_series_equal(predictor.predict(user="u0").probability, before)
+
+
+@pytest.mark.parametrize("pointer", [True, False])
+def test_a_refit_that_switches_the_pointer_takes_the_defaults_that_go_with_it(pointer):
+    kept = {"place_width": 16, "walks": 0}
+    before = nextplace.fit(rounds(3, 12), "mactp", settings=kept | {"pointer": not pointer, "epochs": 1})
+    assert nextplace.fit(before, settings={"pointer": not pointer}).model.settings == before.model.settings
+    after = nextplace.fit(before, settings={"pointer": str(pointer).lower(), "epochs": 2})
+    assert after.model.settings == create("mactp", kept | {"pointer": pointer, "epochs": 2}).settings
+
+
 def test_the_paper_preset_has_the_published_sizes():
     model = create("mactp", {"preset": "paper"})
     net = model.network_type(model.settings, Vocabulary.of(Training.on(LOG)))

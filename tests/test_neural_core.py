@@ -100,7 +100,7 @@ def test_ties_go_to_the_lower_tiebreak():
     codes = vocabulary.place_code[1:]
     logits = torch.tensor([-1.5, 0.0, -0.0, 2.0, -7.0]).repeat(len(codes))[None, : len(codes)]
     builder = RankingBuilder(LOG, queries, len(codes), EVERYWHERE, vocabulary)
-    builder.add(np.array([0]), logits, np.empty((1, 0), int), 1)
+    builder.add(np.array([0]), logits, 1)
     assert list(builder.ranking.place[0]) == list(
         codes[np.lexsort((LOG.catalogue.tiebreak[codes], -logits[0].numpy()))]
     )

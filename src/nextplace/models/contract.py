@@ -41,6 +41,10 @@ class Settings(BaseModel):
                 cause = f"{model} cannot take these settings. {problem['msg']}."
             raise NextplaceError(cause) from None
 
+    def for_refit(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """These settings with the changes. A preset starts afresh."""
+        return ({} if "preset" in changes else self.model_dump(mode="json")) | dict(changes)
+
 
 @dataclass(frozen=True)
 class Training:

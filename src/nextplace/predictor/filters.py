@@ -122,7 +122,7 @@ class PlaceFilter:
             own = np.unique(queries.history.place[queries.start[query] : queries.stop[query]])
             if self.new_only and (by_place[own] < queries.as_of[query]).sum() == existing[query]:
                 return f"they have visited every place{passing}, and {option('new_only')} leaves those out"
-            return f"{fitted.name} lists only places that it was fitted on, and none is left. Fit it again"
+            return f"{fitted.name} knows only the places of its fit, and none is left. Fit it again"
 
         return list(map(cause, range(queries.size)))
 

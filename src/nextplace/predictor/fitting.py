@@ -40,8 +40,8 @@ def fit_replica(
             old, checkins, arrived = state.fitted, state.fitted.checkins(), state.fitted.arrivals()
         seen |= {path: link.version.removal for path, link in state.links.items()}
         name = model or old.name
-        if name == old.name and "preset" not in settings:
-            settings = old.model.settings.model_dump(mode="json") | dict(settings)
+        if name == old.name:
+            settings = old.model.settings.for_refit(settings)
         learner, log = create(name, settings), Log(checkins)
         fitted = replace(old, name=name, model=learner, log=log, arrived=arrived, weights_id=new_id())
         state = replace(state, fitted=fitted, fitted_here=True)

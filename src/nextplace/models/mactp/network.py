@@ -43,6 +43,16 @@ class Encoding(NamedTuple):
     points: Tensor  # by step, not by target
 
 
+class MactpState(NamedTuple):
+    """By target."""
+
+    joined: Tensor  # the input of equation 21
+    current: Tensor  # the LSTM's state
+    position: Tensor  # of the last check-in
+    visited: Tensor  # the place of each step in the window
+    bonus: Tensor  # the pointer's, by step
+
+
 class MactpNetwork(Network[MactpSettings]):
     added_weights = ("pointer.sequels.", "distance.", "log_friend_sharpness")
     log_friend_sharpness: Tensor
@@ -150,35 +160,37 @@ class MactpNetwork(Network[MactpSettings]):
     def encode(self, batch: Batch) -> State:
         encoding = self.encode_parts(batch)
         joined = self.dropout(torch.cat(encoding[:5], dim=-1))
-        here = encoding.current, batch.at_targets(batch.point)
-        if not self.settings.pointer:
-            return joined, *here
-        if self.training and self.settings.pointer_alone:
-            # The head soon knows the training targets by heart, and would leave the pointer nothing to learn.
-            joined = joined * (torch.rand_like(joined[:, :1]) >= self.settings.pointer_alone)
-        points, attention = encoding.points, (encoding.checkin_weights, encoding.segment_weights)
-        places = points.narrow(-1, self.settings.time_width, self.settings.place_width)
-        bonus = self.pointer(batch, points, places, encoding.current, *attention)
-        return joined, *here, batch.place[batch.window], bonus
+        bonus = encoding.checkin_weights.new_zeros(())
+        if self.settings.pointer:
+            if self.training and self.settings.pointer_alone:
+                # The head soon knows the training targets by heart, and would leave the pointer no work.
+                joined = joined * (torch.rand_like(joined[:, :1]) >= self.settings.pointer_alone)
+            points, attention = encoding.points, (encoding.checkin_weights, encoding.segment_weights)
+            places = points.narrow(-1, self.settings.time_width, self.settings.place_width)
+            bonus = self.pointer(batch, points, places, encoding.current, *attention)
+        position = batch.at_targets(batch.point)
+        return MactpState(joined, encoding.current, position, batch.place[batch.window], bonus)
 
     def score(self, state: State, places: Tensor) -> Tensor:
-        """Equation 21, before its softmax, and the two additions to it."""
-        joined, current, position, *pointed = state
-        scores: Tensor = self.output(joined, places)
-        if self.settings.distance:
-            scores = scores + self.distance(current, self.km(position, places))
-        return add_by_place(scores, places, *pointed) if self.settings.pointer else scores
+        state = MactpState(*state)
+        scores = self._without_pointer(state, places, self.place_point[places])
+        return add_by_place(scores, places, state.visited, state.bonus) if self.settings.pointer else scores
 
-    def score_new_places(self, state: State, batch: Batch) -> Tensor:
+    def score_new_places(self, state: State, batch: Batch) -> Tensor | None:
         """The pointer can name a place that has no weights. Equation 21 scores it by row 0."""
         if not self.settings.pointer:
-            return super().score_new_places(state, batch)
-        joined, current, position, places, bonus = state
-        scores: Tensor = self.output(joined, places.new_zeros(1, 1)) + bonus
+            return None
+        state = MactpState(*state)
+        scores = self._without_pointer(state, state.visited.new_zeros(1, 1), batch.point[batch.window])
+        first = (batch.first_visit[batch.window] == batch.steps) & (batch.steps <= batch.last[:, None])
+        return (scores + state.bonus).masked_fill(~first | (state.visited > 0), -torch.inf)
+
+    def _without_pointer(self, state: MactpState, places: Tensor, positions: Tensor) -> Tensor:
+        """Equation 21, before its softmax, and the distance term."""
+        scores: Tensor = self.output(state.joined, places)
         if self.settings.distance:
-            scores = scores + self.distance(current, great_circle_km(position, batch.point[batch.window]))
-        new = (places == 0) & (batch.first_visit[batch.window] == batch.steps)
-        return scores.masked_fill(~new | (batch.steps > batch.last[:, None]), -torch.inf)
+            scores = scores + self.distance(state.current, great_circle_km(state.position, positions))
+        return scores
 
 
 def _projection(width: int, to: int) -> nn.Module:

@@ -115,3 +115,10 @@ class MactpSettings(NeuralSettings):
         if settings.pointer or settings.preset == "paper":
             return settings
         return super().parse({**cls.WITHOUT_POINTER, **values}, model)
+
+    def for_refit(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """Switching the pointer brings the defaults that go with it."""
+        values = super().for_refit(changes)
+        if self.parse(values, "mactp").pointer == self.pointer:
+            return values
+        return {key: v for key, v in values.items() if key in changes or key not in self.WITHOUT_POINTER}

@@ -21,7 +21,7 @@ from nextplace.log import NO_TIME, Log, Queries
 from nextplace.models.neural.padding import PaddedRuns, pad_runs
 from nextplace.models.neural.settings import NeuralSettings
 from nextplace.models.neural.vocabulary import Vocabulary
-from nextplace.util.arrays import Ints, spans
+from nextplace.util.arrays import Floats, Ints, spans
 
 UNKNOWN_KM = 5.0
 """Stands in for a distance to or from a place without a position."""
@@ -164,6 +164,16 @@ class Batcher:
         """The targets of these windows, end to end, and the window of each."""
         return spans(self._first[windows], self._targets[windows]), np.repeat(windows, self._targets[windows])
 
+    def _positions(self, visits: Ints) -> tuple[Floats, Floats]:
+        """Those of the fit, as candidates have, so that a moved place is not far from itself."""
+        history, fitted = self._queries.history, self._vocabulary
+        place = fitted.place_numbers(history.place[visits])
+        known = ~np.isnan(fitted.lat[place])
+        return (
+            np.where(known, fitted.lat[place], history.lat[visits]),
+            np.where(known, fitted.lon[place], history.lon[visits]),
+        )
+
     def _batch(self, targets: Ints, owner: Ints) -> Batch:
         queries, history, vocabulary = self._queries, self._queries.history, self._vocabulary
         windows, window = np.unique(owner, return_inverse=True)
@@ -173,8 +183,8 @@ class Batcher:
         visits = low + np.minimum(np.arange(length.max()), length - 1)
         before = np.maximum(visits - 1, queries.start[first_query, None])
 
-        time, lat, lon = history.time[visits], history.lat[visits], history.lon[visits]
-        km = np.nan_to_num(haversine_km(history.lat[before], history.lon[before], lat, lon), nan=UNKNOWN_KM)
+        time, (lat, lon) = history.time[visits], self._positions(visits)
+        km = np.nan_to_num(haversine_km(*self._positions(before), lat, lon), nan=UNKNOWN_KM)
         user, last = vocabulary.user_numbers(queries.user[first_query]), queries.stop[asked] - 1
         guess = history.time[last] + vocabulary.median_gap[user[window]].astype(np.int64)
         at = np.where(queries.at[asked] == NO_TIME, guess, queries.at[asked])

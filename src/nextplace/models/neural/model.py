@@ -14,7 +14,7 @@ from nextplace.models.neural.fitting import fit_network
 from nextplace.models.neural.hardware import CPU, own_random_state, repeatable
 from nextplace.models.neural.layers import AdjacencyLists, EmbeddingTable
 from nextplace.models.neural.network import Network, SettingsType
-from nextplace.models.neural.ranking import RankingBuilder
+from nextplace.models.neural.ranking import NewPlaces, RankingBuilder
 from nextplace.models.neural.trainer import TrainingRecord
 from nextplace.models.neural.validation import batch_size
 from nextplace.models.neural.vocabulary import Vocabulary
@@ -91,15 +91,14 @@ class NeuralModel(Model[SettingsType]):
                 if retriever:
                     builder.add_shortlisted(batch.queries, retriever, partial(logits, batch), self.coverage)
                 else:
-                    scores = tempered(batch, network.all_scores(batch))
-                    steps = batch.place_code[batch.window, : scores.shape[1] - places].cpu().numpy()
-                    builder.add(batch.queries, scores, steps, self.coverage)
+                    scores, by_step = network.all_scores(batch)
+                    codes = batch.place_code[batch.window].cpu().numpy()
+                    new = None if by_step is None else NewPlaces(codes, tempered(batch, by_step))
+                    builder.add(batch.queries, tempered(batch, scores), self.coverage, new)
         no_history = np.flatnonzero(queries.stop == queries.start)
         for which in (no_history[start : start + size] for start in range(0, len(no_history), size)):
             popularity = torch.from_numpy(vocabulary.log_popularity[1:])
-            builder.add(
-                which, popularity.expand(len(which), -1), np.empty((len(which), 0), int), self.coverage
-            )
+            builder.add(which, popularity.expand(len(which), -1), self.coverage)
         return builder.ranking
 
     def batcher(self, log: Log, queries: Queries) -> Batcher:

@@ -71,9 +71,9 @@ class Network(nn.Module, ABC, Generic[SettingsType]):
     def score(self, state: State, places: Tensor) -> Tensor:
         """[T, n] scores of candidates, which are [1, n] when all targets share them and otherwise [T, n]."""
 
-    def score_new_places(self, state: State, batch: Batch) -> Tensor:
-        """[T, L] scores for the steps at places that the fit never saw, and -inf elsewhere. Or [T, 0]."""
-        return batch.hours.new_zeros(len(batch.last), 0)
+    def score_new_places(self, state: State, batch: Batch) -> Tensor | None:
+        """[T, L]: a score on one step of each place in the window that the fit never saw, and else -inf."""
+        return None
 
     def loss(self, batch: Batch, answer: Tensor, trainset: Trainset) -> Tensor:
         """Cross-entropy over all places, or over a sample whose sum of exponentials is unbiased."""
@@ -107,10 +107,10 @@ class Network(nn.Module, ABC, Generic[SettingsType]):
         return self._in_chunks(self.encode(batch), batch, places)
 
     @torch.no_grad()
-    def all_scores(self, batch: Batch) -> Tensor:
-        """The scores of the places from number 1 on, and then those of `score_new_places`."""
+    def all_scores(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+        """The scores of the places from number 1 on, and those of `score_new_places`."""
         state, places = self.encode(batch), torch.arange(1, len(self.place_point), device=batch.last.device)
-        return torch.cat([self._in_chunks(state, batch, places), self.score_new_places(state, batch)], 1)
+        return self._in_chunks(state, batch, places), self.score_new_places(state, batch)
 
     def _in_chunks(self, state: State, batch: Batch, places: Tensor) -> Tensor:
         """Scores a few places at a time, so that memory stays bounded."""

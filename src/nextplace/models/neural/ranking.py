@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,6 +16,13 @@ from nextplace.models.neural.vocabulary import Vocabulary
 from nextplace.util.arrays import UNKNOWN, Bools, Ints, spans
 
 
+class NewPlaces(NamedTuple):
+    """[queries, n]: places of each query's own history that have no number. A logit of -inf is padding."""
+
+    codes: Ints
+    logits: Tensor
+
+
 class RankingBuilder:
     """Collects the best places for some queries at a time."""
 
@@ -24,19 +32,13 @@ class RankingBuilder:
         shape = (queries.size, k)
         self.ranking = Ranking(np.full(shape, UNKNOWN, np.int32), np.zeros(shape, np.float32))
 
-    def add(self, which: Ints, logits: Tensor, visited: Ints, coverage: float) -> None:
-        """Rank all places.
-
-        The columns of `logits` are the places from number 1 on. Then come those of `visited`, which are codes
-        from each query's own history, and are left out where they have -inf.
-        """
-        numbered, as_of = len(self._codes), self._queries.as_of[which, None]
-        in_log = (visited < len(self._log.catalogue.ids)) & logits[:, numbered:].isfinite().numpy()
-        in_log &= existing_since(self._log, visited * in_log) < as_of
-        exists = np.hstack([self._since < as_of, in_log])
-        logits = logits.masked_fill(torch.from_numpy(~exists), -torch.inf)
-        in_scope = np.hstack([self._in_scope(which), self._visited_in_scope(which, visited)])
-        allowed = torch.from_numpy(exists & in_scope)
+    def add(self, which: Ints, logits: Tensor, coverage: float, new: NewPlaces | None = None) -> None:
+        """Rank all places. The columns of `logits` are those from number 1 on."""
+        visited, new_logits = new or NewPlaces(np.empty((len(which), 0), int), logits[:, :0])
+        numbered, exists = len(self._codes), self._since < self._queries.as_of[which, None]
+        logits = torch.cat([logits.masked_fill(torch.from_numpy(~exists), -torch.inf), new_logits], 1)
+        new_allowed = new_logits.isfinite().numpy() & self._visited_in_scope(which, visited)
+        allowed = torch.from_numpy(np.hstack([exists & self._in_scope(which), new_allowed]))
         # A float's bits, turned to sort as it does, and the tie-break make one key.
         bits = (logits.masked_fill(~allowed, -torch.inf) + 0.0).view(torch.int32)
         precedence = torch.cat([self._precedence + visited.shape[1], torch.arange(visited.shape[1])])
