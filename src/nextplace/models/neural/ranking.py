@@ -129,7 +129,9 @@ class RankingBuilder:
 def _among(places: Ints, others: Ints) -> Bools:
     """Whether each place is in the same row of `others`."""
     rows = np.arange(len(places))[:, None]
-    return np.isin(_pairs(rows, places), _pairs(rows, others))
+    # `np.isin` would first hash every shortlist, which takes a tenth of a query's time.
+    wanted, ordered = _pairs(rows, places), np.sort(_pairs(rows, others), axis=None)
+    return np.searchsorted(ordered, wanted) < np.searchsorted(ordered, wanted, side="right")
 
 
 def _pairs(row: Ints, place: Ints) -> Ints:
