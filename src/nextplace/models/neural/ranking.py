@@ -129,7 +129,7 @@ class RankingBuilder:
 def _among(places: Ints, others: Ints) -> Bools:
     """Whether each place is in the same row of `others`."""
     rows = np.arange(len(places))[:, None]
-    # `np.isin` would first hash every shortlist, which takes a tenth of a query's time.
+    # `np.isin` would first hash every shortlist, even when there is no place to look up.
     wanted, ordered = _pairs(rows, places), np.sort(_pairs(rows, others), axis=None)
     return np.searchsorted(ordered, wanted) < np.searchsorted(ordered, wanted, side="right")
 
